@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -60,6 +61,9 @@ func (e *edge) oneEntry(t checker, logger string) logEntry {
 // metricsRoute serves the metrics. Instances must have the matcher @counted.
 const metricsRoute = "@counted not path /metrics\nmetrics /metrics\n"
 
+// Prometheus reads an empty label as no label.
+var emptyLabel = regexp.MustCompile(`,\w+=""`)
+
 // counters scrapes our metrics, by name and labels without the common prefix.
 func (e *edge) counters(t checker) map[string]int {
 	t.Helper()
@@ -69,7 +73,7 @@ func (e *edge) counters(t checker) map[string]int {
 			series, value, _ := strings.Cut(strings.TrimSpace(sample), " ")
 			n, err := strconv.ParseFloat(value, 64)
 			must(t, err)
-			counters[strings.ReplaceAll(series, `"`, "")] = int(n)
+			counters[strings.ReplaceAll(emptyLabel.ReplaceAllString(series, ""), `"`, "")] = int(n)
 		}
 	}
 	return counters

@@ -1,0 +1,121 @@
+package caddytest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
+)
+
+// These tests hold what users of a release rely on. A release may add to this
+// file and to testdata/release, and nothing in them may change.
+
+const releaseDir = "caddytest/testdata/release/"
+
+// releasedIDs lists the policy id of each handler in each released example.
+var releasedIDs = map[string][]string{
+	"dry-run":     {"v1-c257d8d7", "v1-3a79bf37"},
+	"native":      {"v1-e3299a08"},
+	"nginx-cache": {"v1-ef339d9a"},
+	"php":         {"v1-fb7d4b08"},
+	"quickstart":  {"v1-3a79bf37"},
+	"redirect":    {"v1-b849e351"},
+	"signed-urls": {"v1-2791967b", "v1-2791967b", "v1-c257d8d7"},
+	"strict-api":  {"v1-d37f3658"},
+	"varnish":     {"v1-fb7d4b08"},
+}
+
+func TestReleasedConfigs(t *testing.T) {
+	for name, ids := range releasedIDs {
+		t.Run(name, func(t *testing.T) {
+			saved := releaseDir + name + ".json"
+			if name != "native" {
+				adapted := adapt(t, testkit.Read(t, releaseDir+name+".Caddyfile"))
+				expect(t, "adapted JSON", string(adapted), strings.TrimSpace(testkit.Read(t, saved)))
+			}
+			for i, id := range ids {
+				got := runCommand(t, "", "explain", "--config", testkit.Path(t, saved), "--handler", strconv.Itoa(i+1), "/")
+				expect(t, "policy id", regexp.MustCompile(`v\d+-[0-9a-f]{8}`).FindString(got.stdout), id)
+			}
+		})
+	}
+}
+
+// shapeOf lists each member of a JSON value with its type, as in ".next.params[].keys float64".
+func shapeOf(path string, value any) (members []string) {
+	switch value := value.(type) {
+	case object:
+		for name, member := range value {
+			members = append(members, shapeOf(path+"."+name, member)...)
+		}
+	case []any:
+		for _, element := range value {
+			members = append(members, shapeOf(path+"[]", element)...)
+		}
+	default:
+		members = []string{fmt.Sprintf("%s %T", path, value)}
+	}
+	return members
+}
+
+func expectShape(t *testing.T, gotJSON, releasedJSON string) {
+	t.Helper()
+	var got, released any
+	must(t, json.Unmarshal([]byte(gotJSON), &got))
+	must(t, json.Unmarshal([]byte(releasedJSON), &released))
+	for _, member := range shapeOf("", released) {
+		if !slices.Contains(shapeOf("", got), member) {
+			t.Errorf("%s is missing from %s", member, gotJSON)
+		}
+	}
+}
+
+func TestReleasedAuditFields(t *testing.T) {
+	const log = "/~ann\n/%7eann\n/a%00\nnot a request\n/s?p=1\n/s?p=2\n/s?p=3\n/s?p=4\n/s?p=5\n/s?p=6\n/s?p=7\n/s?p=8\n"
+	got := runCommand(t, log, "audit", "--json", "--mode", "tolerant", "--preset", "cache")
+	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"audit-report.json"))
+}
+
+func TestReleasedPlaceholders(t *testing.T) {
+	e := newEdge(t)
+	for name, want := range map[string]string{
+		"uri": "/a?b", "path": "/a", "query": "b", "raw": "/%61?b&gclid", "outcome": "rewritten",
+		"findings": "path.needless_escape,query.tracking_param", "dropped": "gclid", "policy": "v1-dd18e5d6", "finding": "",
+	} {
+		e.serve(t, "canonicalize {\nfix tracking_param\n}\nrespond <{http.canonicalize."+name+"}>")
+		expect(t, name, e.get(t, "/%61?b&gclid").body, "<"+want+">")
+	}
+}
+
+func TestReleasedLogFields(t *testing.T) {
+	e := startEdge(t, "log\ncanonicalize")
+	e.get(t, "/%00")
+	waitForLines(t, e.logFile(), accessLogger, 1)
+	log, err := os.ReadFile(e.logFile())
+	must(t, err)
+	const shared = `"outcome": "", "canonical": "", "findings": [""], "dry_run": false`
+	for logger, released := range map[string]string{
+		accessLogger: `{"canonicalize": {` + shared + `}}`,
+		handlerLogger: `{` + shared + `, "raw": "", "policy": "", "method": "", "host": "", "client_ip": "",
+			"finding": "", "offset": 0, "hint": ""}`,
+	} {
+		expectShape(t, regexp.MustCompile(`.*"logger":"`+logger+`.*`).FindString(string(log)), released)
+	}
+}
+
+func TestReleasedMetrics(t *testing.T) {
+	e := startEdge(t, metricsRoute+"canonicalize @counted")
+	before := e.counters(t)
+	e.get(t, "/%61")
+	expectEqual(t, "series", slices.Sorted(maps.Keys(e.countedSince(t, before))), []string{
+		"findings_total{component=path,finding=needless_escape,treatment=fix}",
+		"requests_total{dry_run=false,outcome=rewritten}",
+	})
+}
