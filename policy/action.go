@@ -21,13 +21,13 @@ const (
 // clients undo a spelling that the rules ask for.
 func (a Action) Validate(r *Rules) error {
 	if a != ActionRedirect {
-		return checkOptional("action", a, ActionRewrite, ActionRedirect, ActionReject, ActionPass)
+		return checkOptional("action", a, Choices[Action]())
 	}
 	path, query := r.lists[Path], r.lists[Query]
 	var undone string
 	switch {
-	case r.hex == Lower:
-		undone = "hex lower"
+	case r.hex[Path] == Lower || r.hex[Query] == Lower:
+		undone = "hex lower (which preset wordpress sets too)"
 	case strings.Contains(path.encode+query.encode, "~"):
 		undone = "encode ~"
 	case strings.ContainsAny(path.decode+query.decode, "[]"):
@@ -37,5 +37,6 @@ func (a Action) Validate(r *Rules) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("action redirect would loop, because clients undo %s; remove that, or use action rewrite, reject or pass", undone)
+	return fmt.Errorf("action redirect would loop, because clients undo %s; "+
+		"remove that, or use action rewrite, reject or pass", undone)
 }

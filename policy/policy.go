@@ -8,17 +8,24 @@ package policy
 // A Policy describes the canonical form. The zero Policy is the default: it
 // changes the spelling of a URL and never what the URL decodes to.
 //
-// Precedence, lowest first: mode, preset, findings, then path and query.
+// Precedence, lowest first: base, mode, presets, the top-level settings, then
+// path and query.
 type Policy struct {
+	// A policy to start from. Whatever this policy sets wins over it, but the
+	// `drop` and `tracking` lists add to the base's.
+	Base *Policy `json:"base,omitempty"`
+
 	// What to do with malformed input: `strict` rejects it, `tolerant`
 	// (the default) keeps it, `lossy` replaces it with U+FFFD.
 	Mode Mode `json:"mode,omitempty"`
 
-	// `cache` also sorts the query and merges the spellings that
-	// form-decoding origins read alike.
+	// A named group of settings: `cache`, `guard`, `wordpress` or `mediawiki`.
 	Preset Preset `json:"preset,omitempty"`
 
-	// The rules version, which fixes every result for good. Default: 1.
+	// Several presets, applied from left to right, instead of `preset`.
+	Presets []Preset `json:"presets,omitempty"`
+
+	// The rules version, which fixes every result for good: 1 (the default) or 2.
 	Version int `json:"version,omitempty"`
 
 	// The case of hex digits in escapes: `upper` (the default) or `lower`.
@@ -43,6 +50,9 @@ type PathPolicy struct {
 	// Treatments by finding.
 	Findings map[Finding]Treatment `json:"findings,omitempty"`
 
+	// The case of hex digits in the path.
+	Hex Hex `json:"hex,omitempty"`
+
 	// Characters to write raw, beside the unreserved ones. Replaces the
 	// preset's list; the empty string clears it.
 	Decode *string `json:"decode,omitempty"`
@@ -57,6 +67,9 @@ type QueryPolicy struct {
 	// Treatments by finding.
 	Findings map[Finding]Treatment `json:"findings,omitempty"`
 
+	// The case of hex digits in the query.
+	Hex Hex `json:"hex,omitempty"`
+
 	// Characters to write raw in names and values, beside the unreserved
 	// ones. Replaces the preset's list; the empty string clears it.
 	Decode *string `json:"decode,omitempty"`
@@ -68,6 +81,21 @@ type QueryPolicy struct {
 	// Parameters to remove: decoded names, or prefixes that end in `*`.
 	Drop Names `json:"drop,omitempty"`
 
-	// If set, every parameter that is not listed here is removed.
+	// If set, every parameter that is not listed here is removed. Replaces the
+	// base's list; `*` lifts it.
 	Only Names `json:"only,omitempty"`
+
+	// Changes to the rules version's list of tracking parameters.
+	Tracking TrackingPolicy `json:"tracking,omitzero"`
+}
+
+// TrackingPolicy edits the tracking list. The list alone removes nothing: that
+// takes the treatment `fix` for `tracking_param`.
+type TrackingPolicy struct {
+	// Names, or prefixes that end in `*`, to put on the list.
+	Add Names `json:"add,omitempty"`
+
+	// Names or prefixes to take off it. This wins over `add`, and can spare
+	// one name from a prefix, such as `utm_id` from `utm_*`.
+	Remove Names `json:"remove,omitempty"`
 }

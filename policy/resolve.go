@@ -2,10 +2,10 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 )
 
 // Resolve checks the policy and applies its settings in order of precedence.
@@ -14,45 +14,102 @@ func (p Policy) Resolve() (*Rules, error) {
 	if err := p.validate(); err != nil {
 		return nil, err
 	}
-	r := &Rules{
-		version:   cmp.Or(p.Version, 1),
-		hex:       cmp.Or(p.Hex, Upper),
-		maxLength: cmp.Or(p.MaxLength, defaultMaxLength),
-		drop:      p.Query.Drop.shortest(),
-		only:      p.Query.Only.shortest(),
+	r := defaultRules()
+	for _, layer := range p.layers() {
+		r.apply(layer)
 	}
-	malformed := modeTreatment[cmp.Or(p.Mode, Tolerant)]
-	var (
-		presetTreatments map[Finding]Treatment
-		presetLists      map[Component]charLists
-	)
-	if p.Preset == Cache {
-		presetTreatments, presetLists = cacheTreatments, cacheLists
-	}
-	byMode := map[Finding]Treatment{BadEscape: malformed, BadUTF8: malformed}
-	blocks := map[Component]map[Finding]Treatment{Path: p.Path.Findings, Query: p.Query.Findings, Form: p.Query.Findings}
-	for _, f := range Findings() {
-		for _, c := range f.row().in {
-			r.treatments[c][f] = cmp.Or(blocks[c][f], p.Findings[f], presetTreatments[f], byMode[f], defaultTreatment(c, f))
-		}
-	}
-	r.lists[Path] = presetLists[Path].override(p.Path.Decode, p.Path.Encode)
-	r.lists[Query] = presetLists[Query].override(p.Query.Decode, p.Query.Encode)
-	r.lists[Form] = r.lists[Query]
-	r.id = r.hash()
+	r.settle()
 	return r, nil
 }
 
-// override replaces a preset's lists with those that are set, and takes their
-// characters out of the preset's other list.
+// layers returns the policies that make up p, lowest first. In each of them
+// only the plain settings count, and not its base, mode or presets.
+func (p Policy) layers() []Policy {
+	var layers []Policy
+	if p.Base != nil {
+		layers = p.Base.layers()
+	}
+	layers = append(layers, p.Mode.policy(), p.Preset.policy())
+	for _, preset := range p.Presets {
+		layers = append(layers, preset.policy())
+	}
+	return append(layers, p)
+}
+
+func defaultRules() *Rules {
+	r := &Rules{version: 1, maxLength: defaultMaxLength}
+	for c := range Component(len(componentNames)) {
+		r.hex[c] = Upper
+		for _, f := range Findings() {
+			r.treatments[c][f] = defaultTreatment(c, f)
+		}
+	}
+	return r
+}
+
+// apply lets whatever a layer sets win over the layers before it.
+func (r *Rules) apply(layer Policy) {
+	r.version = cmp.Or(layer.Version, r.version)
+	r.maxLength = cmp.Or(layer.MaxLength, r.maxLength)
+	for c := range Component(len(componentNames)) {
+		r.applyIn(c, PathPolicy{Findings: layer.Findings, Hex: layer.Hex})
+	}
+	r.applyIn(Path, layer.Path)
+	r.applyIn(Query, layer.Query.spelling())
+	r.applyIn(Form, layer.Query.spelling())
+
+	r.drop = append(r.drop, layer.Query.Drop...)
+	r.tracking.names = append(r.tracking.names, layer.Query.Tracking.Add...)
+	r.tracking.spared = append(r.tracking.spared, layer.Query.Tracking.Remove...)
+	switch only := layer.Query.Only; {
+	// An "only *" that lifts nothing stays in the rules, because it is part of released ids.
+	case slices.Contains(only, "*") && len(r.only) > 0:
+		r.only = nil
+	case len(only) > 0:
+		r.only = only
+	}
+}
+
+// spelling returns the settings that the query has in common with the path.
+func (q QueryPolicy) spelling() PathPolicy {
+	return PathPolicy{Findings: q.Findings, Hex: q.Hex, Decode: q.Decode, Encode: q.Encode}
+}
+
+func (r *Rules) applyIn(c Component, settings PathPolicy) {
+	for f, t := range settings.Findings {
+		if f.occursIn(c) {
+			r.treatments[c][f] = t
+		}
+	}
+	r.hex[c] = cmp.Or(settings.Hex, r.hex[c])
+	r.lists[c] = r.lists[c].override(settings.Decode, settings.Encode)
+}
+
+// settle does what needs all the layers.
+func (r *Rules) settle() {
+	// A decoded %3B would be a path parameter the next time, and the result not idempotent.
+	if r.treatments[Path][PathParam] != Keep {
+		r.lists[Path].decode = without(r.lists[Path].decode, ";")
+	}
+	builtIn := trackingByVersion[r.version]
+	r.tracking.names, r.tracking.ignoresCase = slices.Concat(builtIn.names, r.tracking.names), builtIn.ignoresCase
+	r.drop, r.only = nameset.New(r.drop).Entries(), nameset.New(r.only).Entries()
+	r.id = r.computeID()
+}
+
+// charLists is a component's pair of decode and encode lists.
+type charLists struct{ decode, encode string }
+
+// override replaces the lists that are set, and takes their characters out of
+// the other list.
 func (l charLists) override(decode, encode *string) charLists {
 	if decode != nil {
-		l = charLists{decode: *decode, encode: without(l.encode, *decode)}
+		l = charLists{decode: sortedSet(*decode), encode: without(l.encode, *decode)}
 	}
 	if encode != nil {
-		l = charLists{decode: without(l.decode, *encode), encode: *encode}
+		l = charLists{decode: without(l.decode, *encode), encode: sortedSet(*encode)}
 	}
-	return charLists{decode: sortedSet(l.decode), encode: sortedSet(l.encode)}
+	return l
 }
 
 func without(chars, unwanted string) string {
@@ -61,76 +118,4 @@ func without(chars, unwanted string) string {
 
 func sortedSet(chars string) string {
 	return string(slices.Compact(slices.Sorted(slices.Values([]byte(chars)))))
-}
-
-func (p Policy) validate() error {
-	return cmp.Or(
-		checkOptional("mode", p.Mode, Strict, Tolerant, Lossy),
-		checkOptional("preset", p.Preset, Cache),
-		checkOptional("version", p.Version, 1),
-		checkOptional("hex case", p.Hex, Upper, Lower),
-		checkMaxLength(p.MaxLength),
-		checkTreatments(p.Findings, Findings()),
-		within("path", checkTreatments(p.Path.Findings, findingsIn(Path))),
-		within("path", listable[Path].check(p.Path.Decode, p.Path.Encode)),
-		within("query", checkTreatments(p.Query.Findings, findingsIn(Query))),
-		within("query", listable[Query].check(p.Query.Decode, p.Query.Encode)),
-		within("query: drop", p.Query.Drop.Validate()),
-		within("query: only", p.Query.Only.Validate()),
-	)
-}
-
-func within(setting string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", setting, err)
-}
-
-func checkMaxLength(n int) error {
-	if n < 0 || n > largestMaxLength {
-		return fmt.Errorf("max_length %d is out of range; valid choices: 1 byte to %dMiB", n, largestMaxLength>>20)
-	}
-	return nil
-}
-
-func findingsIn(c Component) []Finding {
-	return slices.DeleteFunc(Findings(), func(f Finding) bool { return !f.occursIn(c) })
-}
-
-func checkTreatments(given map[Finding]Treatment, valid []Finding) error {
-	for _, f := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(valid, f) {
-			return fmt.Errorf("no finding %q here; valid choices: %s", f, list(valid))
-		}
-		if !slices.Contains(f.row().treatments, given[f]) {
-			return fmt.Errorf("%s has no treatment %q; valid choices: %s", f, given[f], list(f.Treatments()))
-		}
-	}
-	return nil
-}
-
-// check holds a component's lists against l, the characters that may be listed.
-func (l charLists) check(decode, encode *string) error {
-	if err := cmp.Or(checkChars("decode", decode, l.decode), checkChars("encode", encode, l.encode)); err != nil {
-		return err
-	}
-	if decode != nil && encode != nil {
-		if i := strings.IndexAny(*decode, *encode); i >= 0 {
-			return fmt.Errorf("%q is in both decode and encode; list it in one", (*decode)[i:i+1])
-		}
-	}
-	return nil
-}
-
-func checkChars(setting string, chars *string, valid string) error {
-	if chars == nil {
-		return nil
-	}
-	for _, c := range *chars {
-		if !strings.ContainsRune(valid, c) {
-			return fmt.Errorf("%s may not list %q; valid choices: %s", setting, string(c), valid)
-		}
-	}
-	return nil
 }

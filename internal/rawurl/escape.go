@@ -1,5 +1,7 @@
 package rawurl
 
+import "strings"
+
 // The hex digits in each case.
 const (
 	UpperHex = "0123456789ABCDEF"
@@ -51,4 +53,43 @@ func appendDecoded[T Text](dst []byte, s T, plus byte) []byte {
 		i += width
 	}
 	return dst
+}
+
+// ToLower returns the small letter for an ASCII capital, and any other byte as it is.
+func ToLower(b byte) byte {
+	if 'A' <= b && b <= 'Z' {
+		return b + 'a' - 'A'
+	}
+	return b
+}
+
+// Escape writes %XX, with the given digits, for each byte of s that needs it.
+// Escapes that s already has stay as they are.
+func Escape(s, digits string, needsEscape func(byte) bool) string {
+	var out []byte
+	copied := 0
+	for i := range len(s) {
+		if b := s[i]; needsEscape(b) {
+			out = append(append(out, s[copied:i]...), '%', digits[b>>4], digits[b&15])
+			copied = i + 1
+		}
+	}
+	if out == nil {
+		return s
+	}
+	return string(append(out, s[copied:]...))
+}
+
+// Decode returns s, decoded once.
+func Decode(s string) string {
+	if !strings.Contains(s, "%") {
+		return s
+	}
+	return string(AppendDecoded(nil, s))
+}
+
+// PairName returns the name of a query pair, form-decoded.
+func PairName(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	return Decode(strings.ReplaceAll(name, "+", " "))
 }

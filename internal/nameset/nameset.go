@@ -1,0 +1,110 @@
+// Package nameset matches parameter names against a list of names and of
+// prefixes that end in *. A match takes time for the name's length, however
+// long the list is.
+package nameset
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+)
+
+// A Set is a trie with one node for each byte of an entry. It is immutable, and
+// the zero Set is empty.
+type Set struct {
+	root        node
+	ignoresCase bool
+}
+
+type node struct {
+	labels   string // labels[i] leads to children[i]
+	children []*node
+	isName   bool // an entry ends here
+	isPrefix bool // an entry ends here with a *
+}
+
+// New returns the Set of a list's entries.
+func New(entries []string) *Set { return newSet(entries, false) }
+
+// NewIgnoringCase returns a Set that reads ASCII capitals as small letters.
+func NewIgnoringCase(entries []string) *Set { return newSet(entries, true) }
+
+func newSet(entries []string, ignoresCase bool) *Set {
+	s := &Set{ignoresCase: ignoresCase}
+	for _, entry := range entries {
+		stem, isPrefix := strings.CutSuffix(entry, "*")
+		at := &s.root
+		for _, b := range []byte(stem) {
+			b = s.fold(b)
+			if at.child(b) == nil {
+				at.labels, at.children = at.labels+string([]byte{b}), append(at.children, new(node))
+			}
+			at = at.child(b)
+		}
+		at.isName, at.isPrefix = at.isName || !isPrefix, at.isPrefix || isPrefix
+	}
+	return s
+}
+
+func (s *Set) fold(b byte) byte {
+	if s.ignoresCase {
+		return rawurl.ToLower(b)
+	}
+	return b
+}
+
+func (n *node) child(b byte) *node {
+	if i := strings.IndexByte(n.labels, b); i >= 0 {
+		return n.children[i]
+	}
+	return nil
+}
+
+// find follows text to its end, or to a prefix that it starts with. It returns
+// nil if no entry leads that way.
+func find[T rawurl.Text](s *Set, text T) *node {
+	at := &s.root
+	for i := 0; i < len(text) && at != nil && !at.isPrefix; i++ {
+		at = at.child(s.fold(text[i]))
+	}
+	return at
+}
+
+// Matches reports whether a decoded name is an entry of s, or starts with one of its prefixes.
+func Matches[T rawurl.Text](s *Set, name T) bool {
+	at := find(s, name)
+	return at != nil && (at.isName || at.isPrefix)
+}
+
+// IsEmpty reports whether the Set has no entry.
+func (s *Set) IsEmpty() bool { return s.root.labels == "" && !s.root.isName && !s.root.isPrefix }
+
+// Covers reports whether s matches every name that an entry of another list does.
+func (s *Set) Covers(entry string) bool {
+	stem, isPrefix := strings.CutSuffix(entry, "*")
+	at := find(s, stem)
+	return at != nil && (at.isPrefix || at.isName && !isPrefix)
+}
+
+// Entries returns one spelling for all lists that match the same names: sorted,
+// and without the entries that a prefix covers.
+func (s *Set) Entries() []string {
+	var entries []string
+	var visit func(n *node, stem []byte)
+	visit = func(n *node, stem []byte) {
+		if n.isPrefix {
+			entries = append(entries, string(stem)+"*")
+			return
+		}
+		if n.isName {
+			entries = append(entries, string(stem))
+		}
+		for i, child := range n.children {
+			visit(child, append(stem, n.labels[i]))
+		}
+	}
+	visit(&s.root, nil)
+	slices.Sort(entries)
+	return entries
+}
