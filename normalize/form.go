@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -19,8 +20,7 @@ type FormReader struct {
 	maxPair int
 	work    work
 
-	pair   []byte
-	offset int    // of pair in the body
+	offset int    // of the next pair in the body
 	unread []byte // the end of work.out
 	err    error
 }
@@ -28,16 +28,44 @@ type FormReader struct {
 // Form returns a reader of the canonical form of a body. A pair of more than
 // maxPair bytes, or of more than 256 MiB, is rejected as too_long.
 func (n *Normalizer) Form(body io.Reader, maxPair int) *FormReader {
-	return &FormReader{source: bufio.NewReader(body), maxPair: min(maxPair, 256<<20), work: work{n: n}}
+	const longestPair = 256 << 20
+	return &FormReader{
+		source:  bufio.NewReader(body),
+		maxPair: min(maxPair, longestPair),
+		work:    work{n: n, rejects: &n.rejected},
+	}
+}
+
+// CopyForm writes the canonical form of a body to dst, as [Normalizer.Form]
+// would read it. It stops at the first rejection or error. It does not hold a
+// pair's canonical form, which can be nine times as long as the pair, so dst
+// may have got a part of a rejected pair.
+func (n *Normalizer) CopyForm(dst io.Writer, body io.Reader, maxPair int) (Findings, error) {
+	r := n.Form(body, maxPair)
+	r.work.sink = dst
+	for {
+		err := r.nextPair()
+		isLast := err == io.EOF //nolint:errorlint // a wrapped EOF is not the body's end
+		switch {
+		case err != nil && !isLast:
+			return r.Findings(), err
+		case !r.work.flush() || isLast:
+			return r.Findings(), r.work.sinkErr
+		}
+	}
 }
 
 // Read returns the pairs before a rejected one, and then an [*Error] whose
 // offset counts from the start of the body.
 func (r *FormReader) Read(p []byte) (int, error) {
 	filled := 0
-	// Wait on the source only while there is nothing to return.
-	for filled < len(p) && (len(r.unread) > 0 || r.err == nil && (filled == 0 || r.hasBufferedPair())) {
+	for filled < len(p) {
 		if len(r.unread) == 0 {
+			// Wait on the source only while there is nothing to return.
+			mustWait := filled > 0 && !r.hasBufferedPair()
+			if r.err != nil || mustWait {
+				break
+			}
 			r.err = r.nextPair()
 		}
 		n := copy(p[filled:], r.unread)
@@ -51,7 +79,7 @@ func (r *FormReader) Read(p []byte) (int, error) {
 
 // Findings returns what was found in the pairs read so far.
 func (r *FormReader) Findings() Findings {
-	findings, _ := r.work.verdict() // Read reports the rejection
+	findings, _ := r.work.findings() // Read reports the rejection
 	return findings
 }
 
@@ -64,39 +92,46 @@ func (r *FormReader) hasBufferedPair() bool {
 func (r *FormReader) nextPair() error {
 	w := &r.work
 	w.out = w.out[:0]
-	readErr := r.readPair()
+	pair, readErr := r.readPair()
 	switch {
-	case len(r.pair) > r.maxPair:
+	case len(pair) > r.maxPair:
 		w.note(policy.Form, policy.TooLong, 0, 0)
 	case readErr != nil && readErr != io.EOF: //nolint:errorlint // a wrapped EOF is not the body's end
 		return readErr
 	default:
-		w.pair(&w.n.formName, &w.n.formValue, string(r.pair), 0)
+		w.pair(&w.n.formName, &w.n.formValue, pair, 0)
 	}
 	if w.isRejected() {
 		w.rejection.Offset += r.offset
-		_, err := w.verdict()
+		_, err := w.findings()
 		return err
 	}
 	if readErr == nil {
 		w.out = append(w.out, '&')
 	}
-	r.offset += len(r.pair) + 1
+	r.offset += len(pair) + 1
 	r.unread = w.out
 	return readErr
 }
 
 // readPair reads up to the next &, but not far past maxPair.
-func (r *FormReader) readPair() error {
-	r.pair = r.pair[:0]
+func (r *FormReader) readPair() (string, error) {
+	var pair strings.Builder
 	for {
 		chunk, err := r.source.ReadSlice('&')
 		if err == nil {
 			chunk = chunk[:len(chunk)-1]
 		}
-		r.pair = append(r.pair, chunk...)
-		if !errors.Is(err, bufio.ErrBufferFull) || len(r.pair) > r.maxPair {
-			return err
+		// Growing fourfold leaves less garbage behind a long pair than append would.
+		if size := pair.Len() + len(chunk); pair.Len() > 0 && size > pair.Cap() {
+			sofar := pair.String()
+			pair.Reset()
+			pair.Grow(min(4*size, r.maxPair+r.source.Size()))
+			pair.WriteString(sofar)
+		}
+		pair.Write(chunk)
+		if !errors.Is(err, bufio.ErrBufferFull) || pair.Len() > r.maxPair {
+			return pair.String(), err
 		}
 	}
 }

@@ -82,8 +82,16 @@ func TestFormGuarantees(t *testing.T) {
 	})
 }
 
+// A long piece goes to the sink in parts.
+func TestLongFormPairs(t *testing.T) {
+	testkit.Check(t, 12, func(t *rapid.T) {
+		text := strings.ReplaceAll(testkit.Queries().Draw(t, "text"), "&", "") + "|"
+		checkForm(t, compile(t, testkit.Policies().Draw(t, "policy")), strings.Repeat(text, 17000/len(text)+1), 4096)
+	})
+}
+
 func FuzzTarget(f *testing.F) {
-	for i, v := range testkit.TargetVectors(f)[:170] {
+	for i, v := range append(testkit.TargetVectors(f)[:170], testkit.OptInVectors(f)...) {
 		f.Add(uint64(i), v.Input)
 	}
 	byDefault, preset := compile(f, policy.Policy{}), compile(f, policy.Policy{Preset: policy.Cache})
@@ -126,7 +134,9 @@ func checkTarget(t checker, n *normalize.Normalizer, target string) {
 	if err != nil {
 		return
 	}
-	checkMarks(t, ref, target, n.Explain(target))
+	marks := n.Explain(target)
+	checkMarks(t, ref, target, marks)
+	checkFirstRespelling(t, n, target, marks)
 	checkIdempotent(t, n.Target, target, res.Canonical)
 	if !printable.MatchString(res.Canonical) {
 		t.Fatalf("%q gives %q, which is not printable ASCII without space and #", target, res.Canonical)
@@ -206,6 +216,16 @@ func checkMarks(t checker, ref *reference, input string, marks []normalize.Mark)
 	}
 }
 
+func checkFirstRespelling(t checker, n *normalize.Normalizer, input string, marks []normalize.Mark) {
+	i := slices.IndexFunc(marks, func(m normalize.Mark) bool {
+		return m.Treatment != policy.Keep && !m.Finding.RidesAlong()
+	})
+	got, ok := n.FirstRespelling(input)
+	if ok != (i >= 0) || ok && (got.Found != marks[i].Found || got.Offset != marks[i].Offset) {
+		t.Fatalf("%q: the first respelling is %+v, but Explain marks %+v", input, got, marks)
+	}
+}
+
 func checkIdempotent(t checker, method func(string) (normalize.Result, error), input, canonical string) {
 	if again, err := method(canonical); err != nil || again.Canonical != canonical {
 		t.Fatalf("%q gives %q, and that gives %q, %v", input, canonical, again.Canonical, err)
@@ -220,12 +240,19 @@ func checkDecodesOnce(t checker, n *normalize.Normalizer, input, canonical strin
 			return
 		}
 	}
+	before, after, made := decode(input), decode(canonical), "\uFFFD/ "
+	if n.Rules().Treatment(policy.Path, policy.PathCase) == policy.Fix {
+		before, after = lower(before), lower(after)
+	}
+	if n.Rules().Treatment(policy.Query, policy.BadSeparator) == policy.Fix {
+		made += "&"
+	}
 	var spare [256]int
-	for _, b := range []byte(decode(input)) {
+	for _, b := range []byte(before) {
 		spare[b]++
 	}
-	for _, b := range []byte(decode(canonical)) {
-		if spare[b]--; spare[b] < 0 && !in("\uFFFD/ ", b) {
+	for _, b := range []byte(after) {
+		if spare[b]--; spare[b] < 0 && !in(made, b) {
 			t.Fatalf("%q gives %q, which decodes to a new byte %q", input, canonical, b)
 		}
 	}
@@ -315,6 +342,12 @@ func checkForm(t checker, n *normalize.Normalizer, body string, chunk int) {
 	chunked, chunkedErr := read(iotest.DataErrReader(chunkedReader{strings.NewReader(body), chunk}), iotest.OneByteReader)
 	if chunked != res || fmt.Sprint(chunkedErr) != fmt.Sprint(err) {
 		t.Fatalf("%q gives %q, %v; in chunks of %d it gives %q, %v", body, res.Canonical, err, chunk, chunked.Canonical, chunkedErr)
+	}
+	var copied strings.Builder
+	findings, copyErr := n.CopyForm(&copied, strings.NewReader(body), 1<<24)
+	isSameText := err != nil || copied.String() == res.Canonical
+	if !isSameText || findings != res.Findings || fmt.Sprint(copyErr) != fmt.Sprint(err) {
+		t.Fatalf("%q reads as %q, %v, but is copied as %q, %v", body, res.Canonical, err, &copied, copyErr)
 	}
 	if err != nil {
 		res.Canonical = ""

@@ -120,3 +120,22 @@ func TestTheEngineImportsNeitherCaddyNorHTTP(t *testing.T) {
 		t.Errorf("%v\n%s", err, deps)
 	}
 }
+
+func TestALargeInputLeavesNoLargeBufferInThePool(t *testing.T) {
+	n := compile(t, policy.Policy{MaxLength: 16 << 20, Preset: policy.Cache})
+	large := "/%61?" + strings.Repeat("b&a&", 1<<18)
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC() // one collection leaves a pool's items alive
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before := heap()
+	if _, err := n.Target(large); err != nil {
+		t.Fatal(err)
+	}
+	if after := heap(); after > before+1<<20 {
+		t.Errorf("the heap went from %d to %d bytes", before, after)
+	}
+	runtime.KeepAlive(large)
+}

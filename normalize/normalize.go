@@ -1,18 +1,8 @@
-// Package normalize gives URLs a canonical form under a policy.
-//
-// A URL is cut into pieces (path segments, query names and query values)
-// before anything is decoded, so an escaped separator never becomes a real one
-// unless the policy asks for it. Under every policy the result is idempotent,
-// is decoded at most once, and has only printable ASCII in its path and query.
-//
-// Input that is already canonical comes back as the same string. That takes no
-// allocation, unless Unicode composition or an unusual host has to be checked.
 package normalize
 
 import (
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -23,13 +13,15 @@ type Normalizer struct {
 	rules     *policy.Rules
 	maxLength int
 
-	// By component: the findings that a Result lists, and those that reject.
-	listed, rejected [componentCount]findingSet
+	listed      findingSets // the findings that a Result lists
+	rejected    findingSets
+	respellings findingSets // those that FirstRespelling looks for
 
 	segment, name, value, formName, formValue, userinfo, fragment speller
 
-	scanner *scanner
-	params  paramRules
+	params    paramRules
+	shortcuts shortcuts
+	scanner   *scanner
 }
 
 // New checks a policy and compiles it. The zero Policy is the default.
@@ -41,7 +33,11 @@ func New(p policy.Policy) (*Normalizer, error) {
 	n := &Normalizer{rules: rules, maxLength: rules.MaxLength(), params: newParamRules(rules)}
 	for c := range policy.Component(componentCount) {
 		n.rejected[c] = treatedAs(rules, c, policy.Reject)
-		n.listed[c] = ^treatedAs(rules, c, policy.Keep) | bit(policy.BadEscape) | bit(policy.BadUTF8)
+		repaired := treatedAs(rules, c, policy.Fix, policy.Replace)
+		n.listed[c] = n.rejected[c] | repaired | bit(policy.BadEscape) | bit(policy.BadUTF8)
+		if c == policy.Path || c == policy.Query {
+			n.respellings[c] = repaired &^ findingsWhere(policy.Finding.RidesAlong)
+		}
 	}
 	n.segment = newSpeller(rules, policy.Path, segmentSyntax)
 	n.name = newSpeller(rules, policy.Query, nameSyntax)
@@ -50,6 +46,7 @@ func New(p policy.Policy) (*Normalizer, error) {
 	n.formValue = newSpeller(rules, policy.Form, valueSyntax)
 	n.userinfo = newSpeller(rules, policy.Userinfo, userinfoSyntax)
 	n.fragment = newSpeller(rules, policy.Fragment, fragmentSyntax)
+	n.shortcuts = newShortcuts(n.listed, &n.params)
 	n.scanner = newScanner(n)
 	return n, nil
 }
@@ -60,26 +57,26 @@ func (n *Normalizer) Rules() *policy.Rules { return n.rules }
 // Target normalizes a request target: a rooted path and an optional query.
 // A # in it is data.
 func (n *Normalizer) Target(s string) (Result, error) {
-	clearEnd := n.clearEnd(s)
-	if clearEnd == len(s) {
+	canonicalEnd := n.canonicalEnd(s)
+	if canonicalEnd == len(s) {
 		return Result{Canonical: s}, nil
 	}
 	w := n.start()
-	w.target(s, clearEnd)
+	w.target(s, canonicalEnd)
 	return w.finish(s)
 }
 
 // AppendTarget is [Normalizer.Target] for callers that own a buffer: it
 // appends the canonical form to dst. On a rejection dst is returned as it was.
 func (n *Normalizer) AppendTarget(dst []byte, s string) ([]byte, Findings, error) {
-	clearEnd := n.clearEnd(s)
-	if clearEnd == len(s) {
+	canonicalEnd := n.canonicalEnd(s)
+	if canonicalEnd == len(s) {
 		return append(dst, s...), Findings{}, nil
 	}
 	w := n.start()
 	defer w.release()
-	w.target(s, clearEnd)
-	findings, err := w.verdict()
+	w.target(s, canonicalEnd)
+	findings, err := w.findings()
 	if err != nil {
 		return dst, findings, err
 	}
@@ -139,9 +136,20 @@ func (n *Normalizer) Reference(s string) (Result, error) {
 // Explain returns every finding in s, kept ones too, with its place. It reads
 // s as [Normalizer.Reference] does, and goes on past a rejection. It is slow.
 func (n *Normalizer) Explain(s string) []Mark {
-	w := work{n: n, explaining: true}
+	w := work{n: n, rejects: &n.rejected, explaining: true}
 	w.reference(s)
 	return w.marks
+}
+
+// FirstRespelling returns the first fix that [Normalizer.Reference] makes in
+// the path or query of s, other than one that [policy.Finding.RidesAlong].
+// Unlike [Normalizer.Explain] it is fast, and stops there.
+func (n *Normalizer) FirstRespelling(s string) (Mark, bool) {
+	w := n.start()
+	defer w.release()
+	w.rejects = &n.respellings
+	w.reference(s)
+	return w.rejection, w.isRejected()
 }
 
 // Dropped returns the pairs that [Normalizer.Target] removes from s for their
@@ -154,54 +162,4 @@ func (n *Normalizer) Dropped(s string) string {
 	w := n.start()
 	defer w.release()
 	return w.droppedPairs(s, mark+1)
-}
-
-func (w *work) reference(s string) {
-	if rawurl.HasScheme(s) {
-		w.url(s)
-		return
-	}
-	w.limited(len(s), w.n.maxLength, func() {
-		w.pathAndQuery(s, 0)
-		// A decoded colon must not make a scheme of the first segment: RFC 3986 section 4.2.
-		if !strings.HasPrefix(s, "/") && rawurl.HasScheme(string(w.out)) {
-			w.out = append([]byte("./"), w.out...)
-			if w.n.rejected[policy.Path].has(policy.DotSegment) { // or the result would be rejected in turn
-				w.note(policy.Path, policy.DotSegment, 0, 1)
-			}
-		}
-	})
-}
-
-// target copies the pairs before clearEnd, and their path, without a second look.
-func (w *work) target(s string, clearEnd int) {
-	if !strings.HasPrefix(s, "/") && len(s) <= w.n.maxLength {
-		w.note(policy.Target, policy.BadTarget, 0, len(s))
-		return
-	}
-	w.limited(len(s), w.n.maxLength, func() {
-		mark := strings.IndexByte(s[:max(clearEnd, 0)], '?')
-		if mark < 0 {
-			w.pathAndQuery(s, 0)
-			return
-		}
-		resume := max(mark, strings.LastIndexByte(s[:clearEnd], '&')) + 1
-		w.out = append(w.out, s[:resume]...)
-		w.query(s, resume)
-	})
-}
-
-// pathAndQuery writes s[i:]. Like every step it takes the input up to its end
-// and an index, so that offsets count from the start of the input.
-func (w *work) pathAndQuery(s string, i int) {
-	mark := strings.IndexByte(s[i:], '?')
-	if mark < 0 {
-		w.path(s, i)
-		return
-	}
-	w.path(s[:i+mark], i)
-	w.out = append(w.out, '?')
-	if !w.query(s, i+mark+1) {
-		w.out = w.out[:len(w.out)-1] // no pair is left, so the ? goes too
-	}
 }

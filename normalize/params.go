@@ -1,69 +1,117 @@
 package normalize
 
 import (
+	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // paramRules says which pairs a policy removes by name.
 type paramRules struct {
-	tracking, drop, only nameMatcher
+	tracking, notTracking, drop, only *nameset.Set
 
 	removesTracking bool
-	hasOnly         bool
-	removes         bool // some pair may be removed by name
-	needsEveryPair  bool // a pair that is spelled right may still raise a finding
+	drops           bool // drop or only lists a name
+	removes         bool // either of these
 }
 
 func newParamRules(rules *policy.Rules) paramRules {
 	tracking, drop, only := rules.Params()
-	p := paramRules{
-		tracking:        newNameMatcher(tracking),
-		drop:            newNameMatcher(drop),
-		only:            newNameMatcher(only),
-		removesTracking: rules.Treatment(policy.Query, policy.TrackingParam) == policy.Fix,
-		hasOnly:         len(only) > 0,
+	notTracking, ignoresCase := rules.Tracking()
+	newTrackingSet := nameset.New
+	if ignoresCase {
+		newTrackingSet = nameset.NewIgnoringCase
 	}
-	p.removes = p.removesTracking || p.hasOnly || len(drop) > 0
-	kept := treatedAs(rules, policy.Query, policy.Keep)
-	p.needsEveryPair = p.removes || !kept.has(policy.EmptyPair) || !kept.has(policy.Unsorted)
+	p := paramRules{
+		tracking:        newTrackingSet(tracking),
+		notTracking:     newTrackingSet(notTracking),
+		drop:            nameset.New(drop),
+		only:            nameset.New(only),
+		removesTracking: rules.Treatment(policy.Query, policy.TrackingParam) == policy.Fix,
+		drops:           len(drop)+len(only) > 0,
+	}
+	p.removes = p.removesTracking || p.drops
 	return p
+}
+
+func (p *paramRules) isTracking(name []byte) bool {
+	return nameset.Matches(p.tracking, name) && !nameset.Matches(p.notTracking, name)
 }
 
 // removal returns the finding that removes a pair with this decoded name, or 0.
 func (p *paramRules) removal(name []byte) policy.Finding {
 	switch {
-	case p.removesTracking && p.tracking.match(name):
+	case p.removesTracking && p.isTracking(name):
 		return policy.TrackingParam
-	case p.drop.match(name), p.hasOnly && !p.only.match(name):
+	case nameset.Matches(p.drop, name), !p.only.IsEmpty() && !nameset.Matches(p.only, name):
 		return policy.DroppedParam
 	}
 	return 0
 }
 
-type nameMatcher struct {
-	exact    map[string]bool
-	prefixes []string
+// removesByName notes what the name lists say of the pair s[i:], and reports whether it goes.
+func (w *work) removesByName(s string, i int) bool {
+	if !w.n.params.removes && !w.explaining {
+		return false
+	}
+	name := w.pairName(s[i:])
+	if f := w.n.params.removal(name); f != 0 {
+		w.notePair(f, s, i)
+		return true
+	}
+	if w.explaining && w.n.params.isTracking(name) {
+		w.notePair(policy.TrackingParam, s, i)
+	}
+	return false
 }
 
-func newNameMatcher(names policy.Names) nameMatcher {
-	m := nameMatcher{exact: map[string]bool{}}
-	for _, name := range names {
-		if prefix, ok := strings.CutSuffix(name, "*"); ok {
-			m.prefixes = append(m.prefixes, prefix)
-		} else {
-			m.exact[name] = true
-		}
-	}
-	return m
+func (w *work) pairName(pair string) []byte {
+	name, _, _ := strings.Cut(pair, "=")
+	return w.canonicalName(name)
 }
 
-func (m *nameMatcher) match(name []byte) bool {
-	for _, prefix := range m.prefixes {
-		if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix {
-			return true
+var rejectsNothing findingSets
+
+// canonicalName returns what a name decodes to once it is canonical, without
+// judging it. The result is valid until w.decoded is used again.
+func (w *work) canonicalName(name string) []byte {
+	w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], name)
+	const changesText = 1<<policy.BadEscape | 1<<policy.BadUTF8 | 1<<policy.NotNFC
+	mayChange := func(b byte) bool { return b == '%' || b >= utf8.RuneSelf }
+	if w.n.name.repairs&changesText != 0 && slices.ContainsFunc(w.decoded, mayChange) {
+		scratch := w.n.start()
+		scratch.rejects = &rejectsNothing
+		scratch.piece(&w.n.name, name, 0)
+		w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], scratch.out)
+		scratch.release()
+	}
+	return w.decoded
+}
+
+// droppedPairs returns the pairs of s[i:] whose removal rides along on a redirect.
+func (w *work) droppedPairs(s string, i int) string {
+	for i < len(s) {
+		var start, end int
+		start, end, i = w.cutPair(s, i)
+		if start == end || !w.n.params.removal(w.pairName(s[start:end])).RidesAlong() {
+			continue
+		}
+		if len(w.out) > 0 {
+			w.out = append(w.out, '&')
+		}
+		for start < end {
+			var t token
+			t, start = tokenAt(s[:end], start)
+			if t == '%' {
+				w.out = append(w.out, '%') // a removed pair is not repaired
+			} else {
+				w.out = w.n.value.formatOnlyTable[t].appendTo(w.out)
+			}
 		}
 	}
-	return m.exact[string(name)]
+	return string(w.out)
 }

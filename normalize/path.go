@@ -1,45 +1,67 @@
 package normalize
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A segment is one that has been written, and that a later ".." could remove.
+// A segment records a path segment that is already in w.out, and that a later
+// ".." could remove.
 type segment struct {
-	start int // in the output
+	start          int32 // in the output
+	offset, length int32 // in the input
 
 	// An empty segment, or one that holds a slash or a backslash, is not one
 	// segment to every server, so they disagree on what a ".." removes.
 	isDisputed bool
 }
 
-// path writes s[i:], one segment and its closing slash at a time. Dot segments
-// are resolved on the way, with the result of RFC 3986 section 5.2.4.
+// path writes s[i:], and then applies the rules about the whole path.
 func (w *work) path(s string, i int) {
-	if i == len(s) || !w.explaining && w.n.clearEnd(s[i:]) == len(s)-i && strings.IndexByte(s[i:], '?') < 0 {
-		w.out = append(w.out, s[i:]...)
+	if path := s[i:]; path == "" || w.isCanonicalPath(path) {
+		w.out = append(w.out, path...)
 		return
 	}
+	start := len(w.out)
+	w.writeSegments(s, i)
+	w.wholePath(start, len(s))
+}
+
+func (w *work) isCanonicalPath(path string) bool {
+	return !w.explaining && w.n.canonicalEnd(path) == len(path) && strings.IndexByte(path, '?') < 0
+}
+
+// writeSegments writes one segment and its closing slash at a time. Dot segments
+// are resolved on the way, with the result of RFC 3986 section 5.2.4.
+func (w *work) writeSegments(s string, i int) {
 	sp := &w.n.segment
-	isRooted := sp.endsAt(unitAt(s, i))
+	isRooted := endsSegment(sp, unitAt(s, i))
 	w.keepDots = !isRooted || !sp.repairs.has(policy.DotSegment)
 	w.segments = w.segments[:0]
 	if isRooted {
 		i = w.separator(s, i)
 		w.out = append(w.out, '/')
 	}
-	for !w.stopped() {
+	for isFirst := true; !w.stopped(); isFirst = false {
 		start := len(w.out)
 		end, found := w.piece(sp, s, i)
-		stays := true
-		if end > i || end < len(s) {
-			stays = w.placeSegment(start, found, i, end-i)
+		holdsSlash := found.has(policy.EncodedSlash) || found.has(policy.Backslash)
+		if end < len(s) && s[end] == ';' { // only fix path_param ends a piece there
+			if isFirst && !isRooted && end == i {
+				w.out = append(w.out, '.') // or ;x/a would become the rooted path /a
+			}
+			var hadSlash bool
+			end, hadSlash = w.skipPathParam(s, i, end)
+			holdsSlash = holdsSlash || hadSlash
 		}
-		if end == len(s) {
+		isLast := end == len(s)
+		if isLast && len(w.out) == start {
+			return
+		}
+		stays := w.placeSegment(segment{int32(start), int32(i), int32(end - i), holdsSlash})
+		if isLast {
 			return
 		}
 		i = w.separator(s, end)
@@ -47,6 +69,28 @@ func (w *work) path(s string, i int) {
 			w.out = append(w.out, '/')
 		}
 	}
+}
+
+func endsSegment(sp *speller, u unit) bool { return sp.endsAt(u) && u.b != ';' }
+
+// skipPathParam passes over the parameter at s[semicolon], in the segment that
+// starts at s[start]. It returns the segment's end, and whether it held a slash.
+func (w *work) skipPathParam(s string, start, semicolon int) (end int, holdsSlash bool) {
+	for end = semicolon; end < len(s); {
+		u := unitAt(s, end)
+		if endsSegment(&w.n.segment, u) {
+			break
+		}
+		end, holdsSlash = end+u.width(), holdsSlash || u.b == '/' || u.b == '\\'
+	}
+	w.note(policy.Path, policy.PathParam, semicolon, end-semicolon)
+
+	// Servers disagree on ..;x, so it is judged before it becomes a plain "..".
+	w.decoded = rawurl.AppendDecoded(w.decoded[:0], s[start:end])
+	if hidesTraversal(w.decoded) {
+		w.note(policy.Path, policy.AmbiguousTraversal, start, end-start)
+	}
+	return end, holdsSlash
 }
 
 // separator returns the index after the separator at s[i].
@@ -62,38 +106,43 @@ func (w *work) separator(s string, i int) int {
 	return i + u.width()
 }
 
-// placeSegment judges the segment at w.out[start:] among its neighbours, and
-// reports whether it stays. offset and length say where the input had it.
-func (w *work) placeSegment(start int, found findingSet, offset, length int) bool {
-	text := w.out[start:]
-	holdsSlash := found.has(policy.EncodedSlash) || found.has(policy.Backslash)
+// placeSegment judges the segment at the end of w.out among its neighbours, and
+// reports whether it stays.
+func (w *work) placeSegment(seg segment) bool {
+	text := w.out[seg.start:]
 	switch {
 	case len(text) == 0:
-		w.note(policy.Path, policy.RepeatedSlash, offset, 1)
+		w.note(policy.Path, policy.RepeatedSlash, int(seg.offset), 1)
 		if w.n.segment.repairs.has(policy.RepeatedSlash) {
 			return false
 		}
-	case holdsSlash || text[0] == '.' || text[0] == '%':
+		seg.isDisputed = true
+	case seg.isDisputed || text[0] == '.' || text[0] == '%':
 		w.decoded = rawurl.AppendDecoded(w.decoded[:0], text)
 		if dots := dotCount(w.decoded); dots > 0 {
-			return w.resolveDots(start, dots, offset, length)
+			return w.resolveDots(seg, dots)
 		}
 		if hidesTraversal(w.decoded) {
-			w.note(policy.Path, policy.AmbiguousTraversal, offset, length)
+			w.noteSegment(policy.AmbiguousTraversal, seg)
 		}
 	}
-	w.segments = append(w.segments, segment{start, holdsSlash || len(text) == 0})
+	w.segments = append(w.segments, seg)
 	return true
 }
 
-func (w *work) resolveDots(start, dots, offset, length int) (stays bool) {
+func (w *work) noteSegment(f policy.Finding, seg segment) {
+	w.note(policy.Path, f, int(seg.offset), int(seg.length))
+}
+
+func (w *work) resolveDots(seg segment, dots int) (stays bool) {
 	// A relative path's dots stay whatever the policy says; they were not fixed.
 	if !w.keepDots || !w.n.segment.repairs.has(policy.DotSegment) {
-		w.note(policy.Path, policy.DotSegment, offset, length)
+		w.noteSegment(policy.DotSegment, seg)
 	}
+	start := seg.start
 	if last := len(w.segments) - 1; dots == 2 && last >= 0 {
 		if w.segments[last].isDisputed {
-			w.note(policy.Path, policy.AmbiguousTraversal, offset, length)
+			w.noteSegment(policy.AmbiguousTraversal, seg)
 		}
 		start, w.segments = w.segments[last].start, w.segments[:last]
 	}
@@ -114,17 +163,15 @@ func dotCount(decoded []byte) int {
 // hidesTraversal reports a ".." that a server sees if it splits after
 // decoding, splits at backslashes, or strips ;parameters.
 func hidesTraversal(decoded []byte) bool {
-	for {
-		end := bytes.IndexAny(decoded, `/\`)
-		part := decoded
-		if end >= 0 {
-			part, decoded = decoded[:end], decoded[end+1:]
-		}
-		if string(part) == ".." || bytes.HasPrefix(part, []byte("..;")) {
+	start := 0
+	for i, b := range decoded {
+		endsPart := b == '/' || b == '\\'
+		if (endsPart || b == ';') && string(decoded[start:i]) == ".." {
 			return true
 		}
-		if end < 0 {
-			return false
+		if endsPart {
+			start = i + 1
 		}
 	}
+	return string(decoded[start:]) == ".."
 }

@@ -1,160 +1,143 @@
 package normalize
 
 import (
-	"bytes"
-	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-var replacementChar = []byte(string(utf8.RuneError))
-
-// wholePiece does what piece does, for the findings that depend on more than
-// one byte. It repairs the piece, then judges it, then spells it. Between the
-// steps, w.decoded holds the bytes of w.units.
-func (w *work) wholePiece(sp *speller, s string, start int) (end int, found findingSet) {
-	end, hasBadEscape := w.readUnits(sp, s, start)
-	hasBadUTF8 := w.repairUTF8(sp)
-	if sp.has.has(policy.DoubleEncoding) && w.looksFor(sp.component, policy.DoubleEncoding) {
-		w.findDoubleEncoding(sp)
+// wholePiece writes the piece s[start:], for the findings that depend on more
+// than one token. seen is what the token table raised in it.
+//
+// Each check reads the input afresh instead of a decoded copy, so a long piece
+// takes no memory. Their order says which finding a rejection names, and so is
+// part of the rules.
+func (w *work) wholePiece(sp *speller, s string, start int, seen findingSet) (found findingSet) {
+	hasBadEscape := seen.has(policy.BadEscape)
+	if hasBadEscape {
+		w.noteBadEscapes(sp, s, start)
 	}
+	hasBadUTF8 := seen&clueNonASCII != 0 && w.findBadUTF8(sp, s, start)
+	if seen&cluePercent != 0 && w.looksIn(sp, policy.DoubleEncoding) {
+		w.findDoubleEncoding(sp, s, start)
+	}
+	if w.stopped() {
+		return 0
+	}
+
 	// Decoding next to a bad escape could assemble a new one, and in another
 	// encoding %41 may be half of a character.
-	formatOnly := hasBadEscape || hasBadUTF8 || sp.component == policy.Path && w.keepDots && dotCount(w.decoded) > 0
-	if !formatOnly && sp.has.has(policy.NotNFC) && w.looksFor(sp.component, policy.NotNFC) {
-		w.compose(sp)
-	}
-	for _, u := range w.units {
-		spelled := sp.spell(u, formatOnly)
-		w.out = spelled.appendTo(w.out)
-		found |= spelled.found
-		for f := range spelled.found.all {
-			w.note(sp.component, f, int(u.offset), u.width())
+	keepsBadEscape := hasBadEscape && !sp.repairs.has(policy.BadEscape)
+	keepsBadUTF8 := hasBadUTF8 && !sp.repairs.has(policy.BadUTF8)
+	isKeptDots := seen&clueEscapedDot != 0 && w.keepDots && w.isDotSegment(s[start:])
+	style := pieceStyle{table: sp.table, replacesUTF8: hasBadUTF8 && !keepsBadUTF8}
+	switch {
+	case keepsBadEscape || keepsBadUTF8 || isKeptDots:
+		style.table = sp.formatOnlyTable
+	case seen&clueNonASCII != 0 && w.looksIn(sp, policy.NotNFC):
+		if w.findNotNFC(sp, s, start) && sp.repairs.has(policy.NotNFC) {
+			return w.writeComposed(sp, style, s, start)
 		}
 	}
-	return end, found
+	return w.writeTokens(sp, style, s, start)
 }
 
-// readUnits decodes a piece, and reports whether a bad escape is left in it.
-func (w *work) readUnits(sp *speller, s string, i int) (end int, malformed bool) {
-	units := w.units[:0]
+func (w *work) looksIn(sp *speller, f policy.Finding) bool {
+	return sp.has.has(f) && w.looksFor(sp.component, f)
+}
+
+func (w *work) isDotSegment(piece string) bool {
+	w.decoded = rawurl.AppendDecoded(w.decoded[:0], piece)
+	return dotCount(w.decoded) > 0
+}
+
+// The checks stop at their first finding, unless every one needs a mark.
+
+func (w *work) noteBadEscapes(sp *speller, s string, i int) {
 	for i < len(s) {
-		u := unitAt(s, i)
-		if sp.endsAt(u) {
-			break
-		}
-		i += u.width()
-		if u.b == '%' && u.origin == sentRaw {
-			w.note(sp.component, policy.BadEscape, int(u.offset), 1)
-			switch {
-			case sp.replacesBadEscape:
-				units = appendAfresh(units, replacementChar, u.offset)
-				continue
-			case sp.repairs.has(policy.BadEscape):
-				u.origin = afresh
-			default:
-				malformed = true
+		t, next := tokenAt(s, i)
+		if t == '%' {
+			w.note(sp.component, policy.BadEscape, i, 1)
+			if !w.explaining {
+				return
 			}
 		}
-		units = append(units, u)
+		i = next
 	}
-	w.setUnits(units)
-	return i, malformed
 }
 
-func (w *work) setUnits(units []unit) {
-	decoded := w.decoded[:0]
-	for _, u := range units {
-		decoded = append(decoded, u.b)
-	}
-	w.units, w.decoded = units, decoded
-}
-
-// swapUnits installs units, which were built in w.spareUnits.
-func (w *work) swapUnits(units []unit) {
-	w.spareUnits = w.units
-	w.setUnits(units)
-}
-
-func appendAfresh(units []unit, text []byte, offset int32) []unit {
-	for _, b := range text {
-		units = append(units, unit{b: b, origin: afresh, offset: offset})
-	}
-	return units
-}
-
-func (w *work) noteUnits(sp *speller, f policy.Finding, units []unit) {
-	first, last := units[0], units[len(units)-1]
-	w.note(sp.component, f, int(first.offset), int(last.offset-first.offset)+last.width())
-}
-
-// repairUTF8 reports whether bytes that are not UTF-8 are left in the piece.
-func (w *work) repairUTF8(sp *speller) (malformed bool) {
-	if utf8.Valid(w.decoded) {
-		return false
-	}
-	repaired := w.spareUnits[:0]
-	for i := 0; i < len(w.decoded); {
-		r, size := utf8.DecodeRune(w.decoded[i:])
-		if r == utf8.RuneError && size == 1 {
-			size = maximalSubpart(w.decoded[i:])
-			w.noteUnits(sp, policy.BadUTF8, w.units[i:i+size])
-			repaired = appendAfresh(repaired, replacementChar, w.units[i].offset)
-		} else {
-			repaired = append(repaired, w.units[i:i+size]...)
+func (w *work) findBadUTF8(sp *speller, s string, i int) (isFound bool) {
+	for start, end := nextBadUTF8(s, i); start < len(s); start, end = nextBadUTF8(s, end) {
+		isFound = true
+		w.note(sp.component, policy.BadUTF8, start, end-start)
+		if !w.explaining {
+			break
 		}
-		i += size
 	}
-	if !sp.repairs.has(policy.BadUTF8) {
-		w.spareUnits = repaired
-		return true
-	}
-	w.swapUnits(repaired)
-	return false
+	return isFound
 }
 
-// maximalSubpart returns how many bytes of an ill-formed sequence one U+FFFD
-// replaces in browsers: the longest prefix that could still have become a
-// character, or else one byte.
-func maximalSubpart(b []byte) int {
-	size := 1
-	for size < len(b) && !utf8.FullRune(b[:size+1]) {
-		size++
-	}
-	return size
-}
-
-func (w *work) findDoubleEncoding(sp *speller) {
-	for i := range w.decoded {
-		if _, width := rawurl.At(w.decoded, i); width == 3 {
-			w.noteUnits(sp, policy.DoubleEncoding, w.units[i:i+width])
+// findDoubleEncoding looks for a decoded % before two decoded hex digits, as in %2541.
+func (w *work) findDoubleEncoding(sp *speller, s string, i int) {
+	for next := i; i < len(s) && !w.stopped(); i = next {
+		var t token
+		t, next = tokenAt(s, i)
+		isReplaced := t == '%' && sp.replacesBadEscape
+		if tokenUnits[t].b != '%' || isReplaced || next == len(s) {
+			continue
+		}
+		first, afterFirst := byteAt(s, next)
+		if afterFirst == len(s) {
+			continue
+		}
+		if second, end := byteAt(s, afterFirst); escapeToken(first, second) < tokenCount {
+			w.note(sp.component, policy.DoubleEncoding, i, end-i)
 		}
 	}
 }
 
-// compose brings each run of unreserved and non-ASCII characters to NFC. Other
-// characters end a run, so that a mark cannot swallow a delimiter.
-func (w *work) compose(sp *speller) {
-	composed := w.spareUnits[:0]
-	for start, end := 0, 0; start < len(w.decoded); start = end {
-		for end < len(w.decoded) && (w.decoded[end] >= utf8.RuneSelf || unreservedSet.has(w.decoded[end])) {
-			end++
-		}
-		end = max(end, start+1)
-		run, units := w.decoded[start:end], w.units[start:end]
-		if norm.NFC.QuickSpan(run) < len(run) {
-			if w.composed = norm.NFC.Append(w.composed[:0], run...); !bytes.Equal(w.composed, run) {
-				w.noteUnits(sp, policy.NotNFC, units)
-				if sp.repairs.has(policy.NotNFC) {
-					composed = appendAfresh(composed, w.composed, units[0].offset)
-					continue
+// A pieceStyle is what the checks have decided about the writing of a piece.
+type pieceStyle struct {
+	table        *tokenTable
+	replacesUTF8 bool
+}
+
+// writeTokens writes s[i:] with its repairs, and notes where each finding stands.
+func (w *work) writeTokens(sp *speller, style pieceStyle, s string, i int) (found findingSet) {
+	const notedAlready = clues | 1<<policy.BadEscape
+	badStart, badEnd := len(s), len(s)
+	if style.replacesUTF8 {
+		badStart, badEnd = nextBadUTF8(s, i)
+	}
+	for next := i; i < len(s); i = next {
+		var t token
+		t, next = tokenAt(s, i)
+		switch {
+		case i == badStart:
+			w.out, next = append(w.out, sp.replacement...), badEnd
+			badStart, badEnd = nextBadUTF8(s, next)
+		case t == '%' && sp.replacesBadEscape:
+			w.out = append(w.out, sp.replacement...)
+		default:
+			spelled := style.table[t]
+			w.out = spelled.appendTo(w.out)
+			found |= spelled.found &^ notedAlready
+			if w.needsPlace(sp.component, spelled.found) {
+				w.noteAll(sp, spelled.found&^notedAlready, i, next-i)
+				if w.stopped() {
+					return found
 				}
 			}
 		}
-		composed = append(composed, units...)
+		if w.sink != nil && len(w.out) >= sinkPartSize && !w.flush() {
+			break
+		}
 	}
-	w.swapUnits(composed)
+	w.found[sp.component] |= found
+	return found
+}
+
+func (w *work) noteAll(sp *speller, found findingSet, offset, length int) {
+	for f := range found.all {
+		w.note(sp.component, f, offset, length)
+	}
 }

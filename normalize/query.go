@@ -1,100 +1,128 @@
 package normalize
 
 import (
-	"bytes"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
+// A pair records a query pair that is already in w.out, followed by an &.
+type pair struct {
+	keyHead          uint64 // the sort key's first eight bytes, which decide nearly every comparison
+	keyStart, keyEnd int32  // in the sort keys
+	start, end       int32  // in the output
+	offset           int32  // in the input
+	index            int32  // in w.pairs, before they are sorted
+}
+
+func (w *work) text(p pair) []byte { return w.out[p.start:p.end] }
+
 // query writes s[i:], and reports whether any pair is left.
 func (w *work) query(s string, i int) bool {
-	if w.n.params.needsEveryPair || w.explaining {
-		return w.arrangePairs(s, i)
+	if w.n.shortcuts.scansQuery && !w.explaining {
+		w.respellPairs(s, i)
+		return true
 	}
-	for !w.stopped() {
-		clearEnd := i + w.n.scanner.clearPrefix(s[i:], inQuery)
-		if clearEnd == len(s) {
-			w.out = append(w.out, s[i:]...)
-			break
-		}
-		start := i + strings.LastIndexByte(s[i:clearEnd], '&') + 1
-		w.out = append(w.out, s[i:start]...)
-		if i = w.pair(&w.n.name, &w.n.value, s, start); i < len(s) {
-			w.out = append(w.out, '&')
-			i++
-		}
+	first := len(w.out)
+	hasKeys := w.writePairs(s, i)
+	if len(w.pairs) == 0 {
+		return false
 	}
+	var isRearranged bool
+	if hasKeys && w.looksFor(policy.Query, policy.DuplicatePair) && !w.stopped() {
+		isRearranged = w.removeRepeats(s)
+	}
+	if hasKeys && w.looksFor(policy.Query, policy.Unsorted) && !w.stopped() {
+		isRearranged = w.sortPairs(s) || isRearranged
+	}
+	if isRearranged {
+		w.joinPairs(first)
+	}
+	w.out = w.out[:len(w.out)-1] // the last pair's &
 	return true
+}
+
+// respellPairs is all that a query needs under a policy that neither removes nor
+// moves pairs. It copies the pairs that the scanner passes, and writes the others.
+func (w *work) respellPairs(s string, i int) {
+	for !w.stopped() {
+		canonicalEnd := i + w.n.scanner.canonicalPrefix(s[i:], inQuery)
+		if canonicalEnd == len(s) {
+			w.out = append(w.out, s[i:]...)
+			return
+		}
+		start := i + strings.LastIndexByte(s[i:canonicalEnd], '&') + 1
+		w.out = append(w.out, s[i:start]...)
+		i = w.pair(&w.n.name, &w.n.value, s, start)
+		if i == len(s) {
+			return
+		}
+		w.out, i = append(w.out, '&'), i+1
+	}
 }
 
 // pair writes the name at s[i] and its value, if any, and returns their end.
 func (w *work) pair(name, value *speller, s string, i int) int {
-	if i, _ = w.piece(name, s, i); i < len(s) && s[i] == '=' {
+	i, _ = w.piece(name, s, i)
+	if i < len(s) && s[i] == '=' {
 		w.out = append(w.out, '=')
 		i, _ = w.piece(value, s, i+1)
 	}
 	return i
 }
 
-// arrangePairs is query for a policy that may remove or move pairs.
-func (w *work) arrangePairs(s string, i int) bool {
-	first, clearEnd := len(w.out), -1
-	sorts := w.looksFor(policy.Query, policy.Unsorted)
+// writePairs writes the pairs of s[i:] that stay, and lists them in w.pairs. It
+// reports whether each has got a sort key.
+func (w *work) writePairs(s string, i int) (hasKeys bool) {
 	w.pairs, w.sortKeys = w.pairs[:0], w.sortKeys[:0]
-	var end int
-	for ; i <= len(s) && !w.stopped(); i = end + 1 {
-		if end = pairEnd(s, i); i > clearEnd && !w.explaining {
-			clearEnd = i + w.n.scanner.clearPrefix(s[i:], inQuery)
-		}
-		start := len(w.out)
-		if !w.pairUnlessRemoved(s, i, end, end < clearEnd || clearEnd == len(s)) {
+	hasKeys = w.looksFor(policy.Query, policy.Unsorted) || w.looksFor(policy.Query, policy.DuplicatePair)
+	canonicalEnd := -1
+	for i <= len(s) && !w.stopped() {
+		var start, end int
+		start, end, i = w.cutPair(s, i)
+		// A pair is filtered before it is written, so that a removed one is not judged.
+		if w.removesByName(s[:end], start) || w.removesAsEmpty(s, start, end) {
 			continue
 		}
-		w.pairs = append(w.pairs, pair{start: int32(start), end: int32(len(w.out)), offset: int32(i)})
-		sorts = sorts && w.addSortKey(&w.pairs[len(w.pairs)-1])
-		w.out = append(w.out, '&')
+		if start > canonicalEnd && !w.explaining {
+			canonicalEnd = start + w.n.scanner.canonicalPrefix(s[start:], inQuery)
+		}
+		p := pair{start: int32(len(w.out)), offset: int32(start), index: int32(len(w.pairs))}
+		if end < canonicalEnd || canonicalEnd == len(s) {
+			w.out = append(w.out, s[start:end]...)
+		} else {
+			w.pair(&w.n.name, &w.n.value, s[:end], start)
+		}
+		w.findKeptSeparators(s[:end], start)
+		p.end = int32(len(w.out))
+		hasKeys = hasKeys && w.addSortKey(&p)
+		w.pairs, w.out = append(w.pairs, p), append(w.out, '&')
 	}
-	if len(w.pairs) == 0 {
-		return false
-	}
-	if sorts && !w.stopped() {
-		w.sortPairs(s, first)
-	}
-	w.out = w.out[:len(w.out)-1]
-	return true
+	return hasKeys
 }
 
-// pairUnlessRemoved writes the pair s[i:end], which the scanner may have found
-// clear, and reports whether it stays.
-func (w *work) pairUnlessRemoved(s string, i, end int, isClear bool) bool {
-	start, before := len(w.out), tally{}
-	if isClear {
-		w.out = append(w.out, s[i:end]...)
-	} else {
-		before = w.tally
-		w.pair(&w.n.name, &w.n.value, s, i)
+// removesAsEmpty notes a pair that is empty, or whose value is, and reports whether it goes.
+func (w *work) removesAsEmpty(s string, start, end int) bool {
+	var f policy.Finding
+	switch {
+	case start == end:
+		f = policy.EmptyPair
+	case s[end-1] == '=' && strings.IndexByte(s[start:end-1], '=') < 0:
+		f = policy.EmptyValue
+	default:
+		return false
 	}
-	if w.n.params.removes || w.explaining {
-		name, _, _ := bytes.Cut(w.out[start:], []byte("="))
-		w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], name)
-		if removedAs := w.n.params.removal(w.decoded); removedAs != 0 {
-			if w.out = w.out[:start]; !isClear {
-				w.tally = before // a removed pair is not judged
-			}
-			w.notePair(removedAs, s, i)
-			return false
-		}
-		if w.explaining && w.n.params.tracking.match(w.decoded) {
-			w.notePair(policy.TrackingParam, s, i)
-		}
+	w.notePair(f, s, start)
+	return w.n.name.repairs.has(f)
+}
+
+// joinPairs replaces the pairs from w.out[first] on with those of w.pairs, in their order.
+func (w *work) joinPairs(first int) {
+	out, end := w.out, len(w.out)
+	for _, p := range w.pairs {
+		out = append(out, out[p.start:p.end+1]...)
 	}
-	if i == end {
-		w.notePair(policy.EmptyPair, s, i)
-		return !w.n.name.repairs.has(policy.EmptyPair)
-	}
-	return true
+	w.out = append(out[:first], out[end:]...)
 }
 
 func pairEnd(s string, i int) int {
@@ -107,25 +135,9 @@ func pairEnd(s string, i int) int {
 // notePair notes a finding about the pair at s[i]. An empty pair has no bytes,
 // so a separator beside it stands in.
 func (w *work) notePair(f policy.Finding, s string, i int) {
-	w.note(policy.Query, f, min(i, len(s)-1), max(pairEnd(s, i)-i, 1))
-}
-
-// droppedPairs returns the pairs of s[i:] that are removed for their names.
-func (w *work) droppedPairs(s string, i int) string {
-	var dropped []byte
-	var end int
-	for ; i < len(s); i = end + 1 {
-		if end = pairEnd(s, i); end == i || w.pairUnlessRemoved(s, i, end, false) {
-			continue
-		}
-		if dropped != nil {
-			dropped = append(dropped, '&')
-		}
-		for i < end {
-			u := unitAt(s, i)
-			dropped = w.n.value.spell(u, true).appendTo(dropped)
-			i += u.width()
-		}
+	length := 1
+	if w.explaining {
+		length = max(pairEnd(s, i)-i, 1)
 	}
-	return string(dropped)
+	w.note(policy.Query, f, min(i, len(s)-1), length)
 }

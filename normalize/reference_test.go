@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -73,6 +72,16 @@ func decode(s string) string     { return bytesOf(chars(s)) }
 func formDecode(s string) string { return decode(strings.ReplaceAll(s, "+", " ")) }
 func in(set string, b byte) bool { return strings.IndexByte(set, b) >= 0 }
 
+func lower(s string) string {
+	small := []byte(s)
+	for i, b := range small {
+		if 'A' <= b && b <= 'Z' {
+			small[i] = b - 'A' + 'a'
+		}
+	}
+	return string(small)
+}
+
 func isUnreserved(b byte) bool {
 	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || in("-._~", b)
 }
@@ -123,9 +132,18 @@ func (r *reference) path(path string) string {
 	}
 
 	var kept, resolved []string
+	var isDisputed []bool // for each resolved segment
 	for i, at := range spans {
 		isLast := i == len(spans)-1
-		segment := r.piece(policy.Path, false, path[at.start:at.end], at)
+		text, param, hasParam := strings.Cut(path[at.start:at.end], ";")
+		if hasParam && r.raise(policy.Path, policy.PathParam, at) {
+			if traversalPattern.MatchString(decode(text + ";" + param)) {
+				r.raise(policy.Path, policy.AmbiguousTraversal, at)
+			}
+		} else {
+			text, param = path[at.start:at.end], ""
+		}
+		segment := r.piece(policy.Path, false, text, at)
 		if segment == "" && !isLast && r.raise(policy.Path, policy.RepeatedSlash, at) {
 			continue
 		}
@@ -136,14 +154,15 @@ func (r *reference) path(path string) string {
 				r.raise(policy.Path, policy.AmbiguousTraversal, at)
 			}
 			resolved = append(resolved, segment)
+			isDisputed = append(isDisputed, segment == "" || strings.ContainsAny(decoded+decode(param), `/\`))
 			continue
 		}
 		r.raise(policy.Path, policy.DotSegment, at)
 		if decoded == ".." && len(resolved) > 0 {
-			if removed := decode(resolved[len(resolved)-1]); removed == "" || strings.ContainsAny(removed, `/\`) {
+			if isDisputed[len(resolved)-1] {
 				r.raise(policy.Path, policy.AmbiguousTraversal, at)
 			}
-			resolved = resolved[:len(resolved)-1]
+			resolved, isDisputed = resolved[:len(resolved)-1], isDisputed[:len(resolved)-1]
 		}
 		if isLast {
 			resolved = append(resolved, "")
@@ -152,75 +171,19 @@ func (r *reference) path(path string) string {
 	if r.rules.Treatment(policy.Path, policy.DotSegment) == policy.Fix {
 		kept = resolved
 	}
-	return "/" + strings.Join(kept, "/")
+	return r.pathEnd("/"+strings.Join(kept, "/"), span{0, len(path)})
 }
 
-func (r *reference) query(query string, start int) []string {
-	tracking, drop, only := r.rules.Params()
-	var pairs []string
-	at := span{end: start - 1}
-	for pair := range strings.SplitSeq(query, "&") {
-		at = span{at.end + 1, at.end + 1 + len(pair)}
-		rawName, _, _ := strings.Cut(pair, "=")
-		name := formDecode((&reference{rules: r.rules}).piece(policy.Query, true, rawName, at))
-		isDropped := listed(drop, name) || len(only) > 0 && !listed(only, name)
-		fixesTracking := r.rules.Treatment(policy.Query, policy.TrackingParam) == policy.Fix
-		switch {
-		case listed(tracking, name) && (fixesTracking || !isDropped) && r.raise(policy.Query, policy.TrackingParam, at):
-		case isDropped && r.raise(policy.Query, policy.DroppedParam, at):
-		case pair == "" && r.raise(policy.Query, policy.EmptyPair, span{at.start - 1, at.end}):
-		default:
-			pairs = append(pairs, r.pair(policy.Query, pair, at))
-		}
+func (r *reference) pathEnd(path string, at span) string {
+	last := path[strings.LastIndex(path, "/")+1:]
+	isIndex := decode(last) == "index.html" || decode(last) == "index.htm"
+	switch {
+	case last == "" && path != "/" && r.raise(policy.Path, policy.TrailingSlash, at):
+		return r.pathEnd(strings.TrimSuffix(path, "/"), at)
+	case isIndex && r.raise(policy.Path, policy.IndexFile, at):
+		return r.pathEnd(strings.TrimSuffix(path, last), at)
 	}
-
-	name := func(pair string) string { return formDecode(strings.Split(pair, "=")[0]) }
-	if slices.ContainsFunc(pairs, func(pair string) bool { return unclearName.MatchString(name(pair)) }) {
-		return pairs
-	}
-	sorted := slices.Clone(pairs)
-	sort.SliceStable(sorted, func(i, j int) bool { return sortKey(name(sorted[i])) < sortKey(name(sorted[j])) })
-	if !slices.Equal(sorted, pairs) && r.raise(policy.Query, policy.Unsorted, span{start, start + len(query)}) {
-		return sorted
-	}
-	return pairs
-}
-
-func (r *reference) form(body string) string {
-	pairs := strings.Split(body, "&")
-	at := span{end: -1}
-	for i, pair := range pairs {
-		at = span{at.end + 1, at.end + 1 + len(pair)}
-		pairs[i] = r.pair(policy.Form, pair, at)
-	}
-	return strings.Join(pairs, "&")
-}
-
-func (r *reference) pair(c policy.Component, pair string, at span) string {
-	name, value, hasValue := strings.Cut(pair, "=")
-	out := r.piece(c, true, name, span{at.start, at.start + len(name)})
-	if hasValue {
-		out += "=" + r.piece(c, false, value, span{at.end - len(value), at.end})
-	}
-	return out
-}
-
-func listed(names policy.Names, name string) bool {
-	return slices.ContainsFunc(names, func(entry string) bool {
-		return entry == name || strings.HasSuffix(entry, "*") && strings.HasPrefix(name, entry[:len(entry)-1])
-	})
-}
-
-func sortKey(name string) string {
-	key := []byte(strings.Split(name, "[")[0])
-	for i, b := range key {
-		if 'A' <= b && b <= 'Z' {
-			key[i] = b - 'A' + 'a'
-		} else if in(". ", b) {
-			key[i] = '_'
-		}
-	}
-	return string(key)
+	return path
 }
 
 func (r *reference) piece(c policy.Component, isName bool, text string, at span) string {
@@ -236,6 +199,12 @@ func (r *reference) piece(c policy.Component, isName bool, text string, at span)
 	}
 	var out strings.Builder
 	for _, ch := range all {
+		if small := lower(string([]byte{ch.b}))[0]; small != ch.b && !formatOnly && r.raise(c, policy.PathCase, at) {
+			ch = char{small, strings.NewReplacer("%4", "%6", "%5", "%7").Replace(ch.text)}
+			if len(ch.text) == 1 {
+				ch.text = string([]byte{small})
+			}
+		}
 		spelled := r.spell(c, isName, formatOnly, ch, at)
 		for f, isFound := range map[policy.Finding]bool{
 			policy.NUL:          ch.b == 0,
@@ -301,8 +270,17 @@ func (r *reference) compose(c policy.Component, all []char, at span) (composed [
 		}
 		run := all[:max(end, 1)]
 		all = all[len(run):]
-		if nfc := norm.NFC.String(bytesOf(run)); nfc != bytesOf(run) && r.raise(c, policy.NotNFC, at) {
-			run = anew(nfc)
+		nfc := norm.NFC.String(bytesOf(run))
+		isChanged, final := nfc != bytesOf(run), nfc
+		if r.rules.Treatment(c, policy.PathCase) == policy.Fix {
+			final = norm.NFC.String(lower(nfc))
+			isChanged = isChanged || final != lower(nfc)
+		}
+		if isChanged && r.raise(c, policy.NotNFC, at) {
+			run = anew(final)
+			if lower(nfc) != nfc {
+				r.raise(c, policy.PathCase, at)
+			}
 		}
 		composed = append(composed, run...)
 	}
@@ -311,7 +289,7 @@ func (r *reference) compose(c policy.Component, all []char, at span) (composed [
 
 func (r *reference) spell(c policy.Component, isName, formatOnly bool, ch char, at span) string {
 	decodeList, encodeList := r.rules.Chars(c)
-	format := map[policy.Hex]string{policy.Upper: "%%%02X", policy.Lower: "%%%02x"}[r.rules.Hex()]
+	format := map[policy.Hex]string{policy.Upper: "%%%02X", policy.Lower: "%%%02x"}[r.rules.HexIn(c)]
 	escaped, raw := fmt.Sprintf(format, ch.b), string([]byte{ch.b})
 	isAllowed := isUnreserved(ch.b) || in("!$&'()*+,;=:@/?"+decodeList, ch.b)
 	mustEscape := in(encodeList, ch.b) && !isName && !formatOnly

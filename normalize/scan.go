@@ -10,9 +10,15 @@ import (
 // A scanner finds, without writing anything, the input that is surely
 // canonical. It may suspect too much: that costs only time.
 //
-// It is a state machine that takes one lookup and one shift a byte, and no
-// branch. A byte's row holds the next state for every state, six bits each,
-// and a state is the position of its six bits.
+// It is a state machine without a branch for each byte, because on real URLs
+// such branches are mispredicted. Each byte has a row of 64 bits that holds the
+// next state for every current state, in six bits each. A state's number is the
+// position of its six bits, so one step is: state = row >> state & 63.
+//
+// For example, inPath is 6 and afterSlash is 12, so the row of / has the value
+// 12 in its bits 6 to 11. The target /a%2C?b goes through afterSlash, inPath,
+// pathPercent, pathPercent2, afterSlash, inQuery and inQuery. With %2c instead,
+// it falls into suspect at the c, and stays there.
 type scanner [256]uint64
 
 type state uint64
@@ -34,52 +40,65 @@ const (
 )
 
 func newScanner(n *Normalizer) *scanner {
-	pathListed, queryListed := n.listed[policy.Path], n.listed[policy.Query]
-	isClearInPath := func(t token) bool { return n.segment.table.leavesAlone(t, pathListed) }
-	// Names are not told from values, so a token must be clear in both.
-	isClearInQuery := func(t token) bool {
-		return t == '&' || n.value.table.leavesAlone(t, queryListed) && (t == '=' || n.name.table.leavesAlone(t, queryListed))
-	}
-
 	sc := new(scanner)
-	for t := range token(len(sc)) {
-		if t != '%' && isClearInPath(t) {
-			sc.add(inPath, byte(t), inPath)
-			if t != '.' { // which may start a dot segment, or a hidden one
-				sc.add(afterSlash, byte(t), inPath)
-			}
+	sc.addQuery(n)
+	if n.shortcuts.scansPath {
+		sc.addPath(n)
+	}
+	return sc
+}
+
+func (sc *scanner) addPath(n *Normalizer) {
+	passes := func(t token) bool { return n.passes(&n.segment, t) }
+	for b := range token(len(sc)) {
+		if !passes(b) {
+			continue
 		}
-		if t != '%' && isClearInQuery(t) {
-			sc.add(inQuery, byte(t), inQuery)
+		sc.add(inPath, byte(b), inPath)
+		if b != '.' { // which may start a dot segment, or a hidden one
+			sc.add(afterSlash, byte(b), inPath)
 		}
 	}
 	sc.add(inPath, '/', afterSlash)
-	if !pathListed.has(policy.RepeatedSlash) {
+	if !n.listed[policy.Path].has(policy.RepeatedSlash) {
 		sc.add(afterSlash, '/', afterSlash)
 	}
 	for _, from := range []state{inPath, afterSlash} {
 		sc.add(from, '%', pathPercent)
-		if !n.params.needsEveryPair {
+		if n.shortcuts.scansQuery {
 			sc.add(from, '?', inQuery)
 		}
 	}
-	sc.addEscapes(pathPercent, "2", pathPercent2, afterSlash, isClearInPath) // it may have been %2F
-
-	sc.add(inQuery, '%', queryPercent)
-	sc.addEscapes(queryPercent, "2", queryPercent2, inQuery, isClearInQuery)
-	sc.addEscapes(queryPercent, "3", queryPercent3, inQuery, isClearInQuery)
-	sc.addEscapes(queryPercent, "57", queryPercent5Or7, inQuery, isClearInQuery)
-	return sc
+	sc.addEscapes(pathPercent, "2", pathPercent2, afterSlash, passes) // it may have been %2F
 }
 
-// addEscapes lets by each second digit that is clear after all the first digits.
-func (sc *scanner) addEscapes(from state, firsts string, via, to state, isClear func(token) bool) {
+func (sc *scanner) addQuery(n *Normalizer) {
+	// The scanner does not tell names from values, so a token must pass in both.
+	passes := func(t token) bool {
+		passesInName := t == '=' || n.passes(&n.name, t)
+		return t == '&' || (passesInName && n.passes(&n.value, t))
+	}
+	for b := range token(len(sc)) {
+		if passes(b) {
+			sc.add(inQuery, byte(b), inQuery)
+		}
+	}
+	sc.add(inQuery, '%', queryPercent)
+	sc.addEscapes(queryPercent, "2", queryPercent2, inQuery, passes)
+	sc.addEscapes(queryPercent, "3", queryPercent3, inQuery, passes)
+	sc.addEscapes(queryPercent, "57", queryPercent5Or7, inQuery, passes)
+}
+
+// addEscapes adds the escapes that start with one of the digits in firsts.
+// %5X and %7X share a state, so X passes only if both escapes are canonical.
+func (sc *scanner) addEscapes(from state, firsts string, via, to state, passes func(token) bool) {
 	for _, first := range []byte(firsts) {
 		sc.add(from, first, via)
 	}
-	for b, second := range secondDigit {
-		if !strings.ContainsFunc(firsts, func(first rune) bool { return !isClear(min(firstDigit[first]|second, otherToken)) }) {
-			sc.add(via, byte(b), to)
+	for _, second := range []byte(hexDigits) {
+		fails := func(first rune) bool { return !passes(escapeToken(byte(first), second)) }
+		if !strings.ContainsFunc(firsts, fails) {
+			sc.add(via, second, to)
 		}
 	}
 }
@@ -95,9 +114,9 @@ func (s state) through(a, b, c, d uint64) state {
 
 func (s state) current() state { return s & (1<<stateBits - 1) }
 
-// clearPrefix returns len(s) if all of s is clear, and otherwise an index at
+// canonicalPrefix returns len(s) if all of s is canonical, and otherwise an index at
 // or shortly before the first suspect byte.
-func (sc *scanner) clearPrefix(s string, at state) int {
+func (sc *scanner) canonicalPrefix(s string, at state) int {
 	i := 0
 	for ; i < len(s)-7; i += 8 {
 		at = at.through(sc[s[i]], sc[s[i+1]], sc[s[i+2]], sc[s[i+3]])
@@ -116,7 +135,7 @@ func (sc *scanner) clearPrefix(s string, at state) int {
 	return len(s)
 }
 
-// paddedTail returns the last len(s)%8 bytes, filled up with _, which is clear
+// paddedTail returns the last len(s)%8 bytes, filled up with _, which passes
 // everywhere but in an unfinished escape.
 func paddedTail(s string) uint64 {
 	const padding = 0x0101010101010101 * '_'
@@ -129,11 +148,11 @@ func paddedTail(s string) uint64 {
 	return binary.LittleEndian.Uint64([]byte(s[len(s)-8:]))>>(64-bits) | padding<<bits
 }
 
-// clearEnd is clearPrefix for a target. It is -1 for one that is not scanned,
+// canonicalEnd is canonicalPrefix for a target. It is -1 for one that is not scanned,
 // because it is too long or not rooted.
-func (n *Normalizer) clearEnd(s string) int {
-	if uint(len(s)-1) >= uint(n.maxLength) || s[0] != '/' {
+func (n *Normalizer) canonicalEnd(s string) int {
+	if s == "" || len(s) > n.maxLength || s[0] != '/' {
 		return -1
 	}
-	return n.scanner.clearPrefix(s, inPath)
+	return n.scanner.canonicalPrefix(s, inPath)
 }

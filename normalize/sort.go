@@ -10,14 +10,6 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A pair is one that has been written, followed by an &.
-type pair struct {
-	keyHead          uint64 // the key's first eight bytes, which decide nearly every comparison
-	keyStart, keyEnd int32  // in the sort keys
-	start, end       int32  // in the output
-	offset           int32  // in the input
-}
-
 // keyByte folds a name's bytes so that names which PHP, qs or ASP.NET read as
 // one (a.b and a_b, id and ID) get one key, and so keep their order. It is 0
 // for the bytes that addSortKey has to look at.
@@ -37,12 +29,13 @@ var keyByte = func() (table [256]byte) {
 // so that a[] and a[0] keep their order. It reports false for a name on which
 // parsers disagree: such a query has no order that is safe.
 func (w *work) addSortKey(p *pair) bool {
-	text, keys := w.out[p.start:p.end], w.sortKeys
+	text, keys := w.text(*p), w.sortKeys
 	plain := 0
 	for ; plain < len(text) && keyByte[text[plain]] != 0; plain++ {
 		keys = append(keys, keyByte[text[plain]])
 	}
-	if plain < len(text) && text[plain] != '=' || plain > 0 && text[0] == '?' {
+	isPlain := plain == len(text) || text[plain] == '='
+	if !isPlain || bytes.HasPrefix(text, []byte("?")) {
 		name, _, _ := bytes.Cut(text, []byte("="))
 		w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], name)
 		if isDisputedName(w.decoded) {
@@ -65,51 +58,78 @@ func isDisputedName(name []byte) bool {
 		bytes.LastIndexByte(name, '[') > bytes.LastIndexByte(name, ']')
 }
 
+func (w *work) sortKey(p pair) []byte { return w.sortKeys[p.keyStart:p.keyEnd] }
+
 // comparePairs breaks ties by position, which makes any sort stable.
 func (w *work) comparePairs(a, b pair) int {
 	if a.keyHead != b.keyHead {
 		return cmp.Compare(a.keyHead, b.keyHead)
 	}
-	return cmp.Or(bytes.Compare(w.sortKeys[a.keyStart:a.keyEnd], w.sortKeys[b.keyStart:b.keyEnd]), int(a.offset-b.offset))
+	return cmp.Or(bytes.Compare(w.sortKey(a), w.sortKey(b)), int(a.index-b.index))
 }
 
-// sortPairs orders the pairs, which start at w.out[first].
-func (w *work) sortPairs(s string, first int) {
+// sortPairs orders w.pairs, and reports whether it moved any.
+func (w *work) sortPairs(s string) bool {
 	i := 1
 	for i < len(w.pairs) && w.comparePairs(w.pairs[i-1], w.pairs[i]) < 0 {
 		i++
 	}
 	if i == len(w.pairs) {
-		return
+		return false
 	}
 	w.notePair(policy.Unsorted, s, int(w.pairs[i].offset))
-	if !w.n.name.repairs.has(policy.Unsorted) {
-		return
+	if !w.n.name.repairs.has(policy.Unsorted) || w.stopped() {
+		return false
 	}
-	w.sortFrom(i)
-	out, end := w.out, len(w.out)
-	for _, p := range w.pairs {
-		out = append(out, out[p.start:p.end+1]...)
-	}
-	copy(out[first:], out[end:])
-	w.out = out[:end]
+	w.sortFrom(w.pairs, i)
+	return true
 }
 
-// sortFrom sorts the pairs, of which those before i are in order. On the few
-// pairs of a real query, an insertion sort that compares heads in line spares
-// the call that slices.SortFunc makes for each comparison.
-func (w *work) sortFrom(i int) {
+// sortFrom sorts pairs, of which those before i are in order. On the few pairs
+// of a real query, an insertion sort that compares heads in line spares the call
+// that slices.SortFunc makes for each comparison.
+func (w *work) sortFrom(pairs []pair, i int) {
 	const few = 48
-	pairs := w.pairs
 	if len(pairs) > few {
 		slices.SortFunc(pairs, w.comparePairs)
 		return
 	}
 	for ; i < len(pairs); i++ {
 		p, j := pairs[i], i
-		for ; j > 0 && (p.keyHead < pairs[j-1].keyHead || p.keyHead == pairs[j-1].keyHead && w.comparePairs(p, pairs[j-1]) < 0); j-- {
+		for ; j > 0 && p.keyHead <= pairs[j-1].keyHead; j-- {
+			if p.keyHead == pairs[j-1].keyHead && w.comparePairs(p, pairs[j-1]) > 0 {
+				break
+			}
 			pairs[j] = pairs[j-1]
 		}
 		pairs[j] = p
 	}
+}
+
+// removeRepeats removes each pair that equals the nearest earlier pair with its
+// sort key, and reports whether there was one. In a=1&a=2&a=1 there is none, so
+// neither the first nor the last value of a name changes.
+func (w *work) removeRepeats(s string) bool {
+	w.pairsByKey = append(w.pairsByKey[:0], w.pairs...)
+	w.sortFrom(w.pairsByKey, 1)
+	const repeated = -1
+	for i, p := range w.pairsByKey[1:] {
+		if earlier := w.pairsByKey[i]; bytes.Equal(w.text(p), w.text(earlier)) {
+			w.pairs[p.index].index = repeated
+		}
+	}
+	count := len(w.pairs)
+	kept := w.pairs[:0]
+	for _, p := range w.pairs {
+		if p.index == repeated {
+			w.notePair(policy.DuplicatePair, s, int(p.offset))
+			if w.n.name.repairs.has(policy.DuplicatePair) {
+				continue
+			}
+		}
+		p.index = int32(len(kept))
+		kept = append(kept, p)
+	}
+	w.pairs = kept
+	return len(kept) < count
 }

@@ -52,11 +52,12 @@ type speller struct {
 	has               findingSet // the findings that this kind of piece can have
 	repairs           findingSet // those that are fixed or replaced
 	replacesBadEscape bool
+	replacement       string // U+FFFD, escaped
 
 	mayStandRaw, decodes, encodes byteSet
 	endsRaw, endsEscaped          byteSet
 
-	table *tokenTable
+	table, formatOnlyTable *tokenTable
 }
 
 func newSpeller(rules *policy.Rules, c policy.Component, syn syntax) speller {
@@ -68,9 +69,10 @@ func newSpeller(rules *policy.Rules, c policy.Component, syn syntax) speller {
 		repairs:           treatedAs(rules, c, policy.Fix, policy.Replace),
 		replacesBadEscape: rules.Treatment(c, policy.BadEscape) == policy.Replace,
 	}
-	if rules.Hex() == policy.Lower {
+	if rules.HexIn(c) == policy.Lower {
 		sp.digits = rawurl.LowerHex
 	}
+	sp.replacement = rawurl.Escape(replacementChar, sp.digits, func(byte) bool { return true })
 	if syn.isName {
 		encode = ""
 		sp.has &^= bit(policy.PlusSpace)
@@ -79,7 +81,7 @@ func newSpeller(rules *policy.Rules, c policy.Component, syn syntax) speller {
 	if strings.Contains(encode, "~") {
 		sp.decodes = setOf(strings.TrimSuffix(unreserved, "~") + decode)
 	}
-	var made string
+	var made string // the separators that the policy makes
 	if sp.repairs.has(policy.EncodedSlash) {
 		made += "/"
 	}
@@ -87,7 +89,10 @@ func newSpeller(rules *policy.Rules, c policy.Component, syn syntax) speller {
 		made += `\`
 	}
 	sp.endsRaw, sp.endsEscaped = setOf(syn.separators+made), setOf(made)
-	sp.table = newTokenTable(&sp, treatedAs(rules, c, policy.Reject))
+	if sp.repairs.has(policy.PathParam) {
+		sp.endsRaw = setOf(syn.separators + made + ";")
+	}
+	sp.table, sp.formatOnlyTable = newTokenTable(&sp, false), newTokenTable(&sp, true)
 	return sp
 }
 
@@ -104,6 +109,10 @@ func (sp *speller) endsAt(u unit) bool {
 // may stand raw is escaped.
 func (sp *speller) spell(u unit, formatOnly bool) spelling {
 	var s spelling
+	isCapital := rawurl.ToLower(u.b) != u.b && !formatOnly
+	if isCapital && sp.repairs.has(policy.PathCase) {
+		u = u.toLower()
+	}
 	switch {
 	case u.origin == sentRaw:
 		s = sp.spellRaw(u.b, formatOnly)
@@ -119,7 +128,11 @@ func (sp *speller) spell(u unit, formatOnly bool) spelling {
 		s.found |= bit(policy.NUL)
 	case u.b < ' ' || u.b == 0x7f:
 		s.found |= bit(policy.Control)
-	case u.b == ';' && (u.origin == sentRaw || s.size() == 1):
+	case isCapital:
+		s.found |= bit(policy.PathCase)
+	case u.b == ';' && u.origin == sentRaw:
+		s.found |= bit(policy.Semicolon) | bit(policy.PathParam)
+	case u.b == ';' && s.size() == 1:
 		s.found |= bit(policy.Semicolon)
 	case u.b == '/':
 		s.found |= bit(policy.EncodedSlash)
@@ -132,8 +145,10 @@ func (sp *speller) spell(u unit, formatOnly bool) spelling {
 
 func (sp *speller) spellRaw(b byte, formatOnly bool) spelling {
 	switch {
-	case b == '%': // a kept bad escape
-		return raw(b)
+	case b == '%' && sp.repairs.has(policy.BadEscape):
+		return sp.escape(b).with(policy.BadEscape)
+	case b == '%':
+		return raw(b).with(policy.BadEscape)
 	case !sp.mayStandRaw.has(b), sp.encodes.has(b) && !formatOnly:
 		return sp.escape(b).with(policy.Unescaped)
 	case b != '+' || formatOnly || !sp.has.has(policy.PlusSpace):

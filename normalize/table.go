@@ -5,149 +5,132 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A token numbers the ways to spell one ASCII byte: raw, or escaped with its
-// last digit in either case. A raw byte's token is the byte.
+// A token numbers the ways to spell one byte. A raw byte's token is the byte,
+// so a bad escape's is %. After those come the escapes, one for each pair of
+// hex digits in either case.
 type token uint16
 
 const (
-	escapedToken token = 0x100
-	lowerToken   token = 0x080
-	otherToken   token = 0x200 // a bad escape, or an escaped byte outside ASCII
+	hexDigits = "0123456789ABCDEFabcdef"
+
+	firstEscape token = 256
+	tokenCount        = firstEscape + token(len(hexDigits)*len(hexDigits))
 )
 
-// firstDigit and secondDigit give an escape's token when they are ORed.
+// An escape's token is the sum of its digits' entries. A byte that is no hex
+// digit takes the sum past the last token.
 var firstDigit, secondDigit = func() (first, second [256]token) {
-	for c := range first {
-		first[c], second[c] = otherToken, otherToken
+	for b := range first {
+		first[b], second[b] = tokenCount, tokenCount
 	}
-	for v := range token(16) {
-		second[rawurl.LowerHex[v]] = lowerToken | v
-		second[rawurl.UpperHex[v]] = v
-		if v < 8 {
-			first[rawurl.UpperHex[v]] = escapedToken | v<<4
-		}
+	for i, digit := range []byte(hexDigits) {
+		first[digit], second[digit] = firstEscape+token(i*len(hexDigits)), token(i)
 	}
 	return first, second
 }()
 
-// escapeTokenAt returns the token of the % at s[i].
-func escapeTokenAt(s string, i int) token {
-	if i+2 >= len(s) {
-		return otherToken
-	}
-	return min(firstDigit[s[i+1]]|secondDigit[s[i+2]], otherToken)
-}
+func escapeToken(first, second byte) token { return firstDigit[first] + secondDigit[second] }
 
-// unit returns the spelling that a token below otherToken stands for.
-func (t token) unit() unit {
-	if t < escapedToken {
-		return unit{b: byte(t)}
-	}
-	digits, b := rawurl.UpperHex, byte(t&^lowerToken)
-	if t&lowerToken != 0 {
-		digits = rawurl.LowerHex
-	}
-	return unit{b: b, origin: sentEscaped, digits: digitsOf(digits, b)}
-}
-
-// A tokenTable holds the spelling of each token that can be judged alone.
-type tokenTable [otherToken + 1]spelling
-
-// The text of a table's entries whose size is 0.
-const (
-	needsMore uint32 = iota // than the token alone
-	endsPiece
-)
-
-func newTokenTable(sp *speller, rejected findingSet) *tokenTable {
-	table := new(tokenTable)
-	for t := range otherToken {
-		u := t.unit()
-		s := sp.spell(u, false)
-		switch {
-		case sp.endsAt(u):
-			table[t].text = endsPiece
-		case u.b >= 0x80, // may be bad UTF-8, or not NFC
-			s.found&rejected != 0, // needs its offset
-			u.b == '%' && rejected.has(policy.DoubleEncoding),
-			u.b == '.' && u.origin == sentEscaped && sp.component == policy.Path: // may be a kept dot segment
-		default:
-			table[t] = s
+// tokenAt returns the token at s[i], and the index after it.
+func tokenAt(s string, i int) (t token, next int) {
+	if s[i] == '%' && i+2 < len(s) {
+		if t = escapeToken(s[i+1], s[i+2]); t < tokenCount {
+			return t, i + 3
 		}
+	}
+	return token(s[i]), i + 1
+}
+
+// tokenUnits holds the unit that each token stands for.
+var tokenUnits = func() (units [tokenCount]unit) {
+	for b := range firstEscape {
+		units[b] = unit{b: byte(b)}
+	}
+	for _, first := range []byte(hexDigits) {
+		for _, second := range []byte(hexDigits) {
+			units[escapeToken(first, second)] = unitAt(string([]byte{'%', first, second}), 0)
+		}
+	}
+	return units
+}()
+
+// A tokenTable holds what a speller makes of each token, with the clues that it
+// gives about its piece. A separator has the zero spelling.
+type tokenTable [tokenCount]spelling
+
+func newTokenTable(sp *speller, formatOnly bool) *tokenTable {
+	table := new(tokenTable)
+	for t, u := range &tokenUnits {
+		if sp.endsAt(u) {
+			continue
+		}
+		s := sp.spell(u, formatOnly)
+		s.found |= anyToken
+		switch {
+		case u.b >= utf8.RuneSelf:
+			s.found |= clueNonASCII
+		case u.b == '%':
+			s.found |= cluePercent
+		case u.b == '.' && u.origin == sentEscaped && sp.component == policy.Path:
+			s.found |= clueEscapedDot
+		}
+		table[t] = s
 	}
 	return table
 }
 
-// leavesAlone reports whether the token is written as it is, and lists nothing.
-func (table *tokenTable) leavesAlone(t token, listed findingSet) bool {
-	return table[t].size() > 0 && table[t].found&listed == 0
-}
+// Above this size a piece goes to a sink in parts, so that a form body of one
+// pair does not need a buffer of nine times its size.
+const sinkPartSize = 16 << 10
 
 // piece writes the piece that starts at s[start]. It returns where the piece
-// ends and what its bytes raised. Most bytes take one table lookup. A piece
-// that is malformed, or has to be judged whole, is begun again by wholePiece.
+// ends and what its bytes raised. Most pieces take one table lookup for each
+// token. One that is malformed, or has to be judged whole, is written again.
 func (w *work) piece(sp *speller, s string, start int) (end int, found findingSet) {
-	if w.explaining {
-		return w.wholePiece(sp, s, start)
+	goesInParts := w.sink != nil && len(s)-start > sinkPartSize
+	if w.explaining || goesInParts {
+		end, found = sp.table.survey(s, start)
+		return end, w.wholePiece(sp, s[:end], start, found)
 	}
+	// A token takes at most three bytes, and is stored as four.
 	if room := 3*(len(s)-start) + 1; cap(w.out)-len(w.out) < room {
 		w.out = slices.Grow(w.out, room)
 	}
-	out, size := w.out[:cap(w.out)], len(w.out)
-	for end = start; ; {
-		var atEnd bool
-		if size, end, found, atEnd = sp.table.spellTokens(out, size, s, end, found); atEnd {
-			break
-		}
-		written, read, more := w.character(sp, out[size:size], s, end)
-		if read == 0 {
-			return w.wholePiece(sp, s, start)
-		}
-		size, end, found = size+written, end+read, found|more
+	size, end, found := sp.table.spellTokens(w.out[:cap(w.out)], len(w.out), s, start)
+	if !w.tableSuffices(sp, s[start:end], found) {
+		return end, w.wholePiece(sp, s[:end], start, found)
 	}
 	w.out = w.out[:size]
 	w.found[sp.component] |= found
 	return end, found
 }
 
-// spellTokens writes s[i:] to out[size:] for as long as the table has text, and
-// returns the new size, i and found. It calls nothing, so that its variables
-// stay in registers.
-func (table *tokenTable) spellTokens(out []byte, size int, s string, i int, found findingSet) (_, _ int, _ findingSet, atEnd bool) {
+// spellTokens writes the piece at s[i] to out[size:], and returns the new size.
+// It calls nothing that is not inlined, so that its variables stay in registers.
+func (table *tokenTable) spellTokens(out []byte, size int, s string, i int) (newSize, end int, found findingSet) {
 	for uint(i) < uint(len(s)) {
-		t, next := token(s[i]), i+1
-		if t == '%' {
-			t, next = escapeTokenAt(s, i), i+3
-		}
-		entry := table[t]
-		if entry.size() == 0 {
-			return size, i, found, entry.text == endsPiece
+		t, next := tokenAt(s, i)
+		entry := &table[t]
+		if entry.endsPiece() {
+			break
 		}
 		binary.LittleEndian.PutUint32(out[size:size+4:size+4], entry.text)
 		size, i, found = size+entry.size(), next, found|entry.found
 	}
-	return size, i, found, true
+	return size, i, found
 }
 
-// character writes the non-ASCII character at s[i] into dst's spare capacity.
-// It reads nothing if there is none, or if it cannot be judged alone.
-func (w *work) character(sp *speller, dst []byte, s string, i int) (written, read int, found findingSet) {
-	var decoded [utf8.UTFMax]byte
-	for n := 0; n < len(decoded) && i+read < len(s) && !w.looksFor(sp.component, policy.NotNFC); n++ {
-		u := unitAt(s, i+read)
-		spelled := sp.spell(u, false)
-		if u.b < utf8.RuneSelf || spelled.found&w.n.rejected[sp.component] != 0 {
+// survey is spellTokens without the writing.
+func (table *tokenTable) survey(s string, i int) (end int, found findingSet) {
+	for i < len(s) {
+		t, next := tokenAt(s, i)
+		if table[t].endsPiece() {
 			break
 		}
-		dst, found = spelled.appendTo(dst), found|spelled.found
-		decoded[n], read = u.b, read+u.width()
-		if n > 0 && utf8.Valid(decoded[:n+1]) {
-			return len(dst), read, found
-		}
+		i, found = next, found|table[t].found
 	}
-	return 0, 0, 0
+	return i, found
 }

@@ -15,7 +15,6 @@ type unit struct {
 	b      byte
 	origin origin
 	digits digitPair // of an escape
-	offset int32
 }
 
 type origin uint8
@@ -23,7 +22,7 @@ type origin uint8
 const (
 	sentRaw origin = iota
 	sentEscaped
-	afresh // made by a repair or by NFC, so it has no spelling to judge
+	afresh // made by NFC, so it has no spelling to judge
 )
 
 // A digitPair is two hex digits, the first in the low byte.
@@ -36,9 +35,9 @@ func digitsOf(alphabet string, b byte) digitPair {
 func unitAt(s string, i int) unit {
 	b, width := rawurl.At(s, i)
 	if width == 1 {
-		return unit{b: b, offset: int32(i)}
+		return unit{b: b}
 	}
-	return unit{b, sentEscaped, digitPair(s[i+1]) | digitPair(s[i+2])<<8, int32(i)}
+	return unit{b, sentEscaped, digitPair(s[i+1]) | digitPair(s[i+2])<<8}
 }
 
 func (u unit) width() int {
@@ -46,6 +45,16 @@ func (u unit) width() int {
 		return 3
 	}
 	return 1
+}
+
+// toLower returns the small letter for a capital. In an escape only the first
+// digit changes: %4a becomes %6a.
+func (u unit) toLower() unit {
+	u.b = rawurl.ToLower(u.b)
+	if u.origin == sentEscaped {
+		u.digits += 2
+	}
+	return u
 }
 
 // A spelling is how a unit is written, and what was found in it.
@@ -63,6 +72,9 @@ func escapeWith(digits digitPair) spelling {
 }
 
 func (s spelling) size() int { return int(s.text >> sizeShift) }
+
+// endsPiece reports the spelling that a token table has for a separator.
+func (s spelling) endsPiece() bool { return s.text == 0 }
 
 func (s spelling) with(f policy.Finding) spelling {
 	s.found |= bit(f)

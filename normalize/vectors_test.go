@@ -8,7 +8,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
-func TestVersion1Vectors(t *testing.T) {
+func TestVectors(t *testing.T) {
 	compiled := map[testkit.Settings]*normalize.Normalizer{}
 	run := func(v testkit.Vector, method func(*normalize.Normalizer, string) (normalize.Result, error)) *normalize.Normalizer {
 		if compiled[v.Settings] == nil {

@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"io"
 	"sync"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -11,44 +12,67 @@ import (
 type work struct {
 	n   *Normalizer
 	out []byte
-	tally
+
+	found     findingSets
+	rejects   *findingSets // the findings that end the call; usually n.rejected
+	rejection Mark         // the first of them
+	marks     []Mark
 
 	explaining bool // visit every piece, and keep a mark for every finding
 	keepDots   bool // the current path's dot segments stay
 
-	units, spareUnits []unit
+	// If there is a sink, a long piece is written to it in parts.
+	sink    io.Writer
+	sinkErr error
+
 	decoded, composed []byte
 	segments          []segment
-	pairs             []pair
+	pairs, pairsByKey []pair
 	sortKeys          []byte
-}
-
-// tally is what has been found so far. It is a value, so that a step can take
-// back what it found in a pair that turns out to be removed.
-type tally struct {
-	found     [componentCount]findingSet
-	rejection Error // the first one
-	marks     []Mark
 }
 
 var workPool = sync.Pool{New: func() any { return new(work) }}
 
 func (n *Normalizer) start() *work {
 	w := workPool.Get().(*work)
-	w.n, w.out, w.tally = n, w.out[:0], tally{}
+	w.n, w.out, w.found, w.rejects, w.rejection = n, w.out[:0], findingSets{}, &n.rejected, Mark{}
 	return w
 }
 
-func (w *work) release() { workPool.Put(w) }
+// release leaves buffers that one large input has grown to the collector. In
+// the pool of a busy server they would stay for good.
+func (w *work) release() {
+	const (
+		largestPooled         = 512 << 10
+		segmentSize, pairSize = 16, 32
+	)
+	size := cap(w.out) + cap(w.decoded) + cap(w.composed) + cap(w.sortKeys) +
+		segmentSize*cap(w.segments) + pairSize*(cap(w.pairs)+cap(w.pairsByKey))
+	if size <= largestPooled {
+		workPool.Put(w)
+	}
+}
 
 // note records a finding about length bytes of the input.
 func (w *work) note(c policy.Component, f policy.Finding, offset, length int) {
 	w.found[c] |= bit(f)
-	if w.n.rejected[c].has(f) && !w.isRejected() {
-		w.rejection = Error{Found{c, f, policy.Reject}, offset}
+	if w.needsPlace(c, bit(f)) {
+		w.notePlace(c, f, offset, length)
+	}
+}
+
+// needsPlace reports whether it matters where one of these findings stands.
+func (w *work) needsPlace(c policy.Component, found findingSet) bool {
+	return w.rejects[c]&found != 0 || w.explaining
+}
+
+func (w *work) notePlace(c policy.Component, f policy.Finding, offset, length int) {
+	mark := Mark{Found{c, f, w.n.rules.Treatment(c, f)}, offset, length}
+	if w.rejects[c].has(f) && !w.isRejected() {
+		w.rejection = mark
 	}
 	if w.explaining {
-		w.marks = append(w.marks, Mark{Found{c, f, w.n.rules.Treatment(c, f)}, offset, length})
+		w.marks = append(w.marks, mark)
 	}
 }
 
@@ -74,15 +98,24 @@ func (w *work) limited(length, limit int, step func()) {
 	}
 }
 
-func (w *work) verdict() (Findings, error) {
-	if w.isRejected() {
-		err := w.rejection
-		return Findings{w.n.rules, 1 << placeIndex[err.Component][err.Finding]}, &err
+// flush empties w.out into the sink, and reports whether that still works.
+func (w *work) flush() bool {
+	if w.sinkErr == nil {
+		_, w.sinkErr = w.sink.Write(w.out)
 	}
-	var findings Findings
+	w.out = w.out[:0]
+	return w.sinkErr == nil
+}
+
+// findings returns what a Result lists, and the rejection if there is one.
+func (w *work) findings() (findings Findings, err error) {
+	if w.isRejected() {
+		findings.add(w.n.rules, w.rejection.Component, w.rejection.Finding)
+		return findings, &Error{w.rejection.Found, w.rejection.Offset}
+	}
 	for c, set := range &w.found {
 		for f := range (set & w.n.listed[c]).all {
-			findings = Findings{w.n.rules, findings.set | 1<<placeIndex[c][f]}
+			findings.add(w.n.rules, policy.Component(c), f)
 		}
 	}
 	return findings, nil
@@ -91,7 +124,8 @@ func (w *work) verdict() (Findings, error) {
 // finish releases w and returns its result, which is input itself if nothing
 // changed.
 func (w *work) finish(input string) (res Result, err error) {
-	if res.Findings, err = w.verdict(); err == nil {
+	res.Findings, err = w.findings()
+	if err == nil {
 		res.Canonical = input
 		if string(w.out) != input {
 			res.Canonical = string(w.out)

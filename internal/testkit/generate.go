@@ -53,6 +53,18 @@ func PolicyFromSeed(seed uint64) policy.Policy {
 	p.Query.Decode, p.Query.Encode = randomLists(r, "!$'()*,:@/?[]", "!$'()*,:@/?;=~")
 	p.Query.Drop = pick[policy.Names](r, nil, nil, nil, []string{"a"}, []string{"b*", "K"}, []string{"a b", "é", ""})
 	p.Query.Only = pick[policy.Names](r, nil, nil, nil, nil, nil, []string{"a*", "b", "utm_*"})
+	p.Version = pick(r, 0, 0, 1, 2)
+	p.Path.Hex = pick(r, "", "", "", "", "", policy.Upper, policy.Lower)
+	p.Query.Hex = pick(r, "", "", "", "", "", policy.Upper, policy.Lower)
+	p.Query.Tracking.Add = pick[policy.Names](r, nil, nil, nil, []string{"b"}, []string{"K*", "é"})
+	p.Query.Tracking.Remove = pick[policy.Names](r, nil, nil, nil, []string{"utm_id"}, []string{"g*"})
+	switch r.IntN(8) {
+	case 0:
+		presets := policy.Choices[policy.Preset]()
+		p.Preset, p.Presets = "", []policy.Preset{pick(r, presets...), pick(r, presets...)}
+	case 1:
+		p.Base = new(PolicyFromSeed(r.Uint64()))
+	}
 	return p
 }
 
@@ -64,7 +76,8 @@ func randomTreatments(r *rand.Rand, c policy.Component) map[policy.Finding]polic
 	treatments := map[policy.Finding]policy.Treatment{}
 	for _, f := range policy.Findings() {
 		t := pick(r, f.Treatments()...)
-		if (c == policy.Target || defaults.Treatment(c, f) != 0) && r.IntN(3) == 0 && (t != policy.Reject || r.IntN(4) == 0) {
+		occurs := c == policy.Target || defaults.Treatment(c, f) != 0
+		if occurs && r.IntN(3) == 0 && (t != policy.Reject || r.IntN(4) == 0) {
 			treatments[f] = t
 		}
 	}
@@ -89,9 +102,11 @@ var (
 	textScraps = strings.Fields(`a b e A K 2 5 41 2F %41 %61 %65 %36 %7e %7E ~ %25 %2525 + %2B %2b %20 ; %3B %3b , %2C
 		: %3A @ %40 ' %27 ! %21 * $ ( %28 [ ] %5B %5d | %7c # %23 %3F %3D %26 _ - %0A %7F
 		é %C3%A9 %c3%A9 %CC%81 e%CC%81 %CC%B8 %CD%BE %E2%84%AA %E1%BF%AF %C3 %A9 %E2%82 %e9 %F0%9F %ED%A0%80`)
-	rareScraps  = []string{"%", "%", "%2", "%z", "%00", " ", "\xc3", "\xff", "\u0301", "\n", "\x00"}
-	pathScraps  = strings.Fields(`/ / / / / /. /.. /../ /./ // . .. %2e %2E%2e %2F %2f \ %5C %5c & =`)
-	queryScraps = strings.Fields(`& & & &a &b &a= &b= &c= &B= &a.b &a_b &a+b &a[] &a[0] &utm_id= &gclid &K = = ? / %2F \`)
+	rareScraps = []string{"%", "%", "%2", "%z", "%00", " ", "\xc3", "\xff", "\u0301", "\n", "\x00"}
+	pathScraps = strings.Fields(`/ / / / / /. /.. /../ /./ // . .. %2e %2E%2e %2F %2f \ %5C %5c & =
+		;x /; /index.html /index.html /INDEX.htm J%CC%8C %4a`)
+	queryScraps = strings.Fields(`& & & &a &b &a= &b= &c= &B= &a.b &a_b &a+b &a[] &a[0] &utm_id= &gclid &K = = ? / %2F \
+		&amp; amp; &amp%CD%BE ?utm_id= %3Futm_id= ?gclid ?K= &UTM_x= &a=1 &a=1`)
 )
 
 func scraps(structure []string, most int) *rapid.Generator[string] {

@@ -3,6 +3,7 @@ package testkit
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,22 +23,29 @@ type Vector struct {
 // "path X" and "query X" belong in those blocks.
 type Settings string
 
-// TargetVectors returns the vectors of version 1 for request targets.
+// TargetVectors returns the vectors for request targets.
 func TargetVectors(t testing.TB) []Vector {
 	t.Helper()
-	return append(readVectors(t, "targets.tsv"), readVectors(t, "target-bytes.tsv")...)
+	return slices.Concat(readVectors(t, "v1/targets.tsv"), readVectors(t, "v1/target-bytes.tsv"), OptInVectors(t))
+}
+
+// OptInVectors returns those of the target vectors that are about the opt-in
+// findings, the presets and version 2.
+func OptInVectors(t testing.TB) []Vector {
+	t.Helper()
+	return append(readVectors(t, "v1/opt-in.tsv"), readVectors(t, "v2/targets.tsv")...)
 }
 
 // URLVectors returns the vectors of version 1 for whole URLs and relative paths.
 func URLVectors(t testing.TB) []Vector {
 	t.Helper()
-	return append(readVectors(t, "urls.tsv"), readVectors(t, "url-bytes.tsv")...)
+	return append(readVectors(t, "v1/urls.tsv"), readVectors(t, "v1/url-bytes.tsv")...)
 }
 
 func readVectors(t testing.TB, name string) []Vector {
 	t.Helper()
 	var vectors []Vector
-	for line := range strings.SplitSeq(Read(t, "normalize/testdata/v1/"+name), "\n") {
+	for line := range strings.SplitSeq(Read(t, "normalize/testdata/"+name), "\n") {
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -90,7 +98,11 @@ func (s Settings) Policy(t interface{ Fatalf(string, ...any) }) policy.Policy {
 			member = `"findings": {"` + strings.Join(args, `": "`+name+`", "`) + `": "` + name + `"}`
 		case "drop", "only":
 			member = `"` + name + `": ["` + strings.Join(args, `", "`) + `"]`
-		case "preset", "hex":
+		case "tracking":
+			member = `"tracking": {"` + args[0] + `": ["` + strings.Join(args[1:], `", "`) + `"]}`
+		case "preset":
+			member = `"presets": ["` + strings.Join(args, `", "`) + `"]`
+		case "hex":
 			member = `"` + name + `": "` + args[0] + `"`
 		default:
 			member = `"` + name + `": ` + args[0]

@@ -1,0 +1,69 @@
+package normalize
+
+import "github.com/caddycanonicalize/caddy-canonicalize/policy"
+
+// shortcuts says which input the engine may pass without a full look.
+//
+// The token tables come from speller.spell, so they know every finding about one
+// byte. Of the other findings, a shortcut knows only those that are named here.
+// Any other one turns the shortcut off as soon as a policy acts on it, so a new
+// finding is at worst slow, and never missed.
+type shortcuts struct {
+	scansPath  bool // the scanner may declare a path canonical
+	scansQuery bool // the same for a query; if not, every pair is visited
+
+	// By component: what in a piece's tokens sends it to wholePiece.
+	needsWholePiece findingSets
+}
+
+var (
+	// The scanner stops at a dot or a slash that follows a slash, escaped or not.
+	knownToScanner = bit(policy.RepeatedSlash) | bit(policy.DotSegment) | bit(policy.AmbiguousTraversal)
+
+	// The token table raises these itself, or leaves a clue.
+	knownToTable = bit(policy.BadEscape) | bit(policy.BadUTF8) | bit(policy.DoubleEncoding) | bit(policy.NotNFC)
+)
+
+func inScope(scope policy.Scope) findingSet {
+	return findingsWhere(func(f policy.Finding) bool { return f.Scope() == scope })
+}
+
+func newShortcuts(listed findingSets, params *paramRules) shortcuts {
+	if !params.drops {
+		listed[policy.Query] &^= bit(policy.DroppedParam) // its treatment is always fix, even with no list
+	}
+	var s shortcuts
+	unknown := inScope(policy.ScopePiece) &^ knownToTable
+	for c := range listed {
+		s.needsWholePiece[c] = bit(policy.BadEscape) | clueEscapedDot
+		if listed[c].has(policy.DoubleEncoding) {
+			s.needsWholePiece[c] |= cluePercent
+		}
+		if listed[c].has(policy.NotNFC) {
+			s.needsWholePiece[c] |= clueNonASCII
+		}
+		if listed[c]&unknown != 0 {
+			s.needsWholePiece[c] |= anyToken
+		}
+	}
+	unknown |= inScope(policy.ScopeComponent) &^ knownToScanner
+	s.scansPath, s.scansQuery = listed[policy.Path]&unknown == 0, listed[policy.Query]&unknown == 0
+	return s
+}
+
+// passes reports whether the scanner may pass a token: it is written as it is,
+// lists nothing, and gives no reason to look at its whole piece.
+func (n *Normalizer) passes(sp *speller, t token) bool {
+	entry := sp.table[t]
+	matters := n.listed[sp.component] | n.shortcuts.needsWholePiece[sp.component] | clueNonASCII
+	return !entry.endsPiece() && entry.found&matters == 0
+}
+
+// tableSuffices reports whether the token table alone has judged a piece, given
+// all that its tokens raised. A rejection needs an offset, which the table lacks.
+func (w *work) tableSuffices(sp *speller, piece string, found findingSet) bool {
+	if found&(w.n.shortcuts.needsWholePiece[sp.component]|w.rejects[sp.component]) != 0 {
+		return false
+	}
+	return found&clueNonASCII == 0 || isUTF8(piece)
+}
