@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(home)
+	defer stopSharedServers()
 	m.Run()
 }
 
