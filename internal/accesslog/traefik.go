@@ -1,0 +1,15 @@
+package accesslog
+
+func readTraefik(_ *file, e *entry) outcome {
+	target := e.json.text("RequestPath") // It includes the query.
+	if target == "" {
+		return unknown
+	}
+	// RequestAddr is the Host header, and RequestHost is that without its port.
+	e.Host = e.json.text("RequestAddr", "RequestHost")
+	e.Method, e.Scheme = e.json.text("RequestMethod"), e.json.text("RequestScheme")
+	e.setTarget(target)
+	e.setAnswer(e.json.text("DownstreamStatus"), e.json.text("DownstreamContentSize"))
+	e.setHeaders(e.json, "downstream_")
+	return read
+}
