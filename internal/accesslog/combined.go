@@ -14,7 +14,9 @@ const varnishCut = 254
 // readCombined reads: [vhost:port] client ident user [time] "GET /target HTTP/1.1" status size ...
 func readCombined(f *file, e *entry) outcome {
 	head, rest, ok := strings.Cut(e.text, `] "`)
-	if !ok || strings.Contains(head, `{"`) {
+	// The request comes before any JSON, as in a User-Agent, and never inside it.
+	isInJSON := e.jsonAt >= 0 && e.jsonAt < len(head)
+	if !ok || isInJSON {
 		return unknown
 	}
 	requestLine, rest, _ := unquote(rest)
@@ -42,7 +44,11 @@ func readCombined(f *file, e *entry) outcome {
 // the client, or "". It counts fields from the time backwards, so that a prefix
 // does not matter.
 func virtualHost(head string) string {
+	// Most lines have only the client, the ident and the user before the time.
 	head = head[:max(strings.LastIndexByte(head, '[')-1, 0)]
+	if strings.Count(head, " ") < 3 {
+		return ""
+	}
 	head, _ = cutLastField(head) // This is the user.
 	head, _ = cutLastField(head) // This is the ident.
 	head, client := cutLastField(head)

@@ -39,6 +39,9 @@ func isMethod(word string) bool {
 // setTarget splits an absolute-form target, whose host overrules the Host header.
 func (r *Request) setTarget(target string) {
 	r.Target = target
+	if strings.HasPrefix(target, "/") {
+		return
+	}
 	if parts, _ := rawurl.Split(target); parts.Slashes != "" {
 		r.Scheme, r.Host, r.Target = parts.SchemeName(), parts.Host, parts.RequestTarget()+parts.Fragment
 	}
@@ -62,13 +65,24 @@ func withQuery(path, query string) string {
 
 // setAnswer takes a status and a size as they are written, if they are numbers.
 func (r *Request) setAnswer(status, size string) {
-	if len(status) == 3 && isNumber(status) && status[0] != '0' {
-		r.Status, _ = strconv.Atoi(status)
+	if code := number(status); 100 <= code && code <= 999 {
+		r.Status = int(code)
 	}
+	r.Size = number(size)
+}
+
+// number returns the value of a run of digits, or -1. Unlike strconv, it takes
+// no sign, and allocates no error for a dash.
+func number(s string) int64 {
 	const mostDigits = 18 // A longer number may not fit an int64.
-	if len(size) <= mostDigits && isNumber(size) {
-		r.Size, _ = strconv.ParseInt(size, 10, 64)
+	if len(s) > mostDigits || !isNumber(s) {
+		return -1
 	}
+	var n int64
+	for i := range len(s) {
+		n = 10*n + int64(s[i]-'0')
+	}
+	return n
 }
 
 // setHeaders takes the response headers among the members whose keys have this
@@ -99,14 +113,16 @@ func (e *entry) setHeaders(members jsonObject, prefix string) {
 // unquote decodes the escapes of nginx, Apache and Varnish up to the closing
 // quote, and returns what follows that quote.
 func unquote(s string) (text, rest string, isClosed bool) {
+	// Most lines have no escape, and two searches for one byte are faster than IndexAny.
+	if end := strings.IndexByte(s, '"'); end >= 0 && strings.IndexByte(s[:end], '\\') < 0 {
+		return s[:end], s[end+1:], true
+	}
 	var decoded []byte
 	for {
 		i := strings.IndexAny(s, `"\`)
 		switch {
 		case i < 0:
 			return "", "", false
-		case s[i] == '"' && decoded == nil:
-			return s[:i], s[i+1:], true
 		case s[i] == '"':
 			return string(decoded) + s[:i], s[i+1:], true
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // A formatName is what reports and docs/logs.md call a format.
@@ -18,20 +19,21 @@ const (
 // formats lists what is read. The first entry that knows a line decides it, so
 // those that go by loose signs, or that cost a regular expression, come late.
 var formats = []struct {
-	name formatName
-	read func(*file, *entry) outcome
+	name   formatName
+	isJSON bool // Such a format is not asked about a line with no object, which saves time.
+	read   func(*file, *entry) outcome
 }{
-	{caddyConsole, readCaddyConsole},
-	{caddyJSON, readCaddyJSON},
-	{"Traefik JSON", readTraefik},
-	{"Cloudflare JSON", readCloudflare},
-	{"nginx JSON", readNginx},
-	{"common or combined", readCombined},
-	{"URL list", readList},
-	{"CloudFront", readCloudFront},
-	{"IIS", readIIS},
-	{"AWS load balancer", readLoadBalancer},
-	{"HAProxy", readHAProxy},
+	{caddyConsole, true, readCaddyConsole},
+	{caddyJSON, true, readCaddyJSON},
+	{"Traefik JSON", true, readTraefik},
+	{"Cloudflare JSON", true, readCloudflare},
+	{"nginx JSON", true, readNginx},
+	{"common or combined", false, readCombined},
+	{"URL list", false, readList},
+	{"CloudFront", false, readCloudFront},
+	{"IIS", false, readIIS},
+	{"AWS load balancer", false, readLoadBalancer},
+	{"HAProxy", false, readHAProxy},
 }
 
 // An outcome is what a line turned out to be.
@@ -49,6 +51,7 @@ const (
 type entry struct {
 	text      string
 	isWrapped bool       // The text came out of Docker's or the journal's JSON.
+	jsonAt    int        // This is where an object seems to start, or -1.
 	json      jsonObject // This is the object that the text ends with, if any.
 	prefix    string     // This is the text before that object.
 
@@ -58,6 +61,15 @@ type entry struct {
 
 // padding includes the byte-order mark, because joined files have marks in the middle.
 const padding = " \t\r\n\uFEFF"
+
+// trimmed first looks at the ends, because Trim is slow with a cutset that is not ASCII.
+func trimmed(text string) string {
+	isPlain := func(b byte) bool { return ' ' < b && b < utf8.RuneSelf }
+	if text != "" && isPlain(text[0]) && isPlain(text[len(text)-1]) {
+		return text
+	}
+	return strings.Trim(text, padding)
+}
 
 // parse reads a line into f.entry, and returns the index of its format.
 func (f *file) parse(text string) (format int, result outcome) {
@@ -79,6 +91,9 @@ func (f *file) parse(text string) (format int, result outcome) {
 		return 0, ignored
 	}
 	for i := range formats {
+		if formats[i].isJSON && e.jsonAt < 0 {
+			continue
+		}
 		result = formats[i].read(f, e)
 		if result == read {
 			e.Method = cmp.Or(e.Method, http.MethodGet)
@@ -98,8 +113,9 @@ func (f *file) parse(text string) (format int, result outcome) {
 // reads the prefix. Each looks for its own start instead.
 func (f *file) load(text string) {
 	e := &f.entry
-	*e = entry{text: strings.Trim(text, padding), Request: Request{Size: -1}}
+	*e = entry{text: trimmed(text), Request: Request{Size: -1}}
 	start := jsonStart(e.text)
+	e.jsonAt = start
 	// After a "?" the JSON is a part of a URL, as in /find?q={"msg":"a"}.
 	if start >= 0 && !strings.Contains(e.text[:start], "?") {
 		e.prefix, e.json = e.text[:start], f.scanner.scan(e.text[start:])
