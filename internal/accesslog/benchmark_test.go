@@ -11,9 +11,11 @@ const browser = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like
 // In each of these, %d is a page's number.
 const (
 	fullCombinedLine = head + `"GET /shop/item?id=%d&colour=red HTTP/1.1" 200 5120 "https://a.test/" "` + browser + `"`
-	fullCaddyLine    = `{"level":"info","ts":1798192800.1234567,"logger":"http.log.access.log0","msg":"handled request",` +
+	fullCaddyLine    = `{"level":"info","ts":1798192800.1234567,"logger":"http.log.access.log0",` +
+		`"msg":"handled request",` +
 		`"request":{"remote_ip":"203.0.113.7","remote_port":"50000","client_ip":"203.0.113.7","proto":"HTTP/2.0",` +
-		`"method":"GET","host":"a.test","uri":"/shop/item?id=%d&colour=red","headers":{"User-Agent":["` + browser + `"],` +
+		`"method":"GET","host":"a.test","uri":"/shop/item?id=%d&colour=red",` +
+		`"headers":{"User-Agent":["` + browser + `"],` +
 		`"Accept":["text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"],"Cookie":["REDACTED"],` +
 		`"Accept-Encoding":["gzip, deflate, br, zstd"],"Accept-Language":["en-GB,en;q=0.9"],` +
 		`"Referer":["https://a.test/"],"Sec-Fetch-Mode":["navigate"],"Sec-Fetch-Site":["same-origin"]},` +

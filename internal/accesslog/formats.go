@@ -114,11 +114,10 @@ func (f *file) parse(text string) (format int, result outcome) {
 func (f *file) load(text string) {
 	e := &f.entry
 	*e = entry{text: trimmed(text), Request: Request{Size: -1}}
-	start := jsonStart(e.text)
-	e.jsonAt = start
+	e.jsonAt = jsonStart(e.text)
 	// After a "?" the JSON is a part of a URL, as in /find?q={"msg":"a"}.
-	if start >= 0 && !strings.Contains(e.text[:start], "?") {
-		e.prefix, e.json = e.text[:start], f.scanner.scan(e.text[start:])
+	if e.jsonAt >= 0 && !strings.Contains(e.text[:e.jsonAt], "?") {
+		e.prefix, e.json = e.text[:e.jsonAt], f.scanner.scan(e.text[e.jsonAt:])
 	}
 }
 

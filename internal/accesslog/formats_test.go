@@ -100,7 +100,10 @@ var examples = map[string][]example{
 		{"escape=json", `{ "request_uri": "/\"\\x41` + "\xff" + `", "scheme": "https" }`,
 			asked("GET", "https", "", `/"\x41`+"\xff")},
 		{"escape=default", `{"request_uri":"/\x22\xFF","host":"-","upstream":-}`, asked("GET", "", "", "/\"\xff")},
-		{"uri and args", `{"uri":"/a b/é(1)%?","args":"q=%7e","status":200}`, respelled("/a%20b/%C3%A9(1)%25%3F?q=%7e")},
+		{"uri and args", `{"uri":"/a b/é(1)%?","args":"q=%7e","status":200}`,
+			respelled("/a%20b/%C3%A9(1)%25%3F?q=%7e")},
+		{"raw uri and args", `{"uri":"/%7e?a","args":"a","status":200,"bytes":5}`, answered("GET", "", "", "/%7e?a")},
+		{"raw uri, no args", `{"uri":"/%7e","args":"","status":200.0,"bytes":5}`, answered("GET", "", "", "/%7e")},
 		{"decoded uri", `{"uri":"/a b","status":200}`, respelled("/a%20b")},
 		{"raw uri", `{"uri":"/%7e?a","status":200,"bytes":5}`, answered("GET", "", "", "/%7e?a")},
 		{"headers", `{"request_uri":"/a","host":"h","status":301,"body_bytes_sent":0,"sent_http_location":"/b?c&d",` +
@@ -132,7 +135,10 @@ var examples = map[string][]example{
 		{"classic", balancerHead + `200 200 9 5 "GET http://h:443/ HTTP/1.1"`, answered("GET", "http", "h:443", "/")},
 		{"redirect", "http " + balancerHead + `301 - 9 5 "GET http://h:80/ HTTP/1.1" "a" - - - "Root=1" "-" "-" 0 t ` +
 			`"redirect" "https://h:443/" "-"`,
-			Request{Method: "GET", Scheme: "http", Host: "h", Target: "/", Status: 301, Size: 5, Location: "https://h:443/"}},
+			Request{
+				Method: "GET", Scheme: "http", Host: "h", Target: "/",
+				Status: 301, Size: 5, Location: "https://h:443/",
+			}},
 	},
 	"IIS": {
 		{"decoded path", iisHead + "GET /a+b/é%[ q=a+%7e - 200", respelled("/a%20b/%C3%A9%25%5B?q=a+%7e")},

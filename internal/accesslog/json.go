@@ -193,7 +193,7 @@ func (m *jsonMember) text() string {
 	case first == '[':
 		return joinJSONStrings(m.raw)
 	case isDigit(first):
-		return m.raw
+		return strings.TrimSuffix(m.raw, ".0") // Tools that pass logs on may write 200 as 200.0.
 	}
 	return ""
 }

@@ -58,27 +58,34 @@ func setNginxTarget(f *file, e *entry, hasStatus bool) bool {
 	}
 	hasQueryField := o.has("args") || o.has("query_string") || o.has("query")
 	query := o.text("args", "query_string", "query")
+	var isRaw bool
 	switch {
 	case path[0] != '/':
-		e.setTarget(path)
-	case hasQueryField && query != "" && strings.HasSuffix(path, "?"+query):
-		e.setTarget(path)
+		isRaw = true
+	case query != "":
+		// Only $request_uri repeats the query, so this settles the lines that follow too.
+		isRaw = strings.HasSuffix(path, "?"+query)
+		f.nginxPaths.repeatQuery = isRaw
 	case hasQueryField:
-		e.setDecodedTarget(path, query)
+		isRaw = f.nginxPaths.repeatQuery || looksRaw(path)
 	default:
 		f.nginxPaths.add(path)
-		if f.nginxPaths.seemDecoded() && !looksRaw(path) {
-			e.setDecodedTarget(path, "")
-		} else {
-			e.setTarget(path)
-		}
+		isRaw = !f.nginxPaths.seemDecoded() || looksRaw(path)
+	}
+	if isRaw {
+		e.setTarget(path)
+	} else {
+		e.setDecodedTarget(path, query)
 	}
 	return true
 }
 
-// nginxPathSigns tells what a lone key such as "uri" holds. People log both
+// nginxPathSigns tells what a key such as "uri" holds. People log both
 // $request_uri and the decoded $uri under such names.
-type nginxPathSigns struct{ all, raw int }
+type nginxPathSigns struct {
+	all, raw    int
+	repeatQuery bool
+}
 
 func (n *nginxPathSigns) add(path string) {
 	n.all++

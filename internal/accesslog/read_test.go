@@ -66,7 +66,8 @@ func TestAFileAsItIsSaved(t *testing.T) {
 
 func TestCompression(t *testing.T) {
 	t.Run("bzip2", func(t *testing.T) {
-		packed, _ := hex.DecodeString("425a6839314159265359e4367cd2000000d10000100000a0002000219819846177245385090e4367cd20")
+		packed, _ := hex.DecodeString(
+			"425a6839314159265359e4367cd2000000d10000100000a0002000219819846177245385090e4367cd20")
 		wantOne(t, string(packed), "URL list", asked("GET", "", "", "/a"))
 	})
 	for advice, magic := range map[string]string{"xzcat": "\xfd7zXZ\x00", "unzip -p": "PK\x03\x04"} {
@@ -197,10 +198,13 @@ func TestFormatsAndWhatTheyLack(t *testing.T) {
 		want  string
 	}{
 		{"Caddy", []string{caddyLine, "", caddyLine}, "[{Caddy JSON 2 []}]"},
-		{"filtered queries", []string{strings.Replace(caddyLine, "/a", "/?a=REDACTED", 1)}, "[{Caddy JSON 1 [spelling]}]"},
+		{"filtered queries", []string{strings.Replace(caddyLine, "/a", "/?a=REDACTED", 1)},
+			"[{Caddy JSON 1 [spelling]}]"},
 		{"deleted Location", []string{strings.Replace(caddyLine, "200", "302", 1)}, "[{Caddy JSON 1 [location]}]"},
 		{"the odd line", []string{vhostLine + vhostLine + combinedLine}, "[{common or combined 3 [location]}]"},
 		{"one file", []string{vhostLine + vhostLine, combinedLine}, "[{common or combined 3 [host location]}]"},
+		{"$request_uri as uri", []string{`{"uri":"/?a","args":"a","status":200}` +
+			strings.Repeat("\n"+`{"uri":"/","args":"","status":200}`, 2)}, "[{nginx JSON 3 [host size location]}]"},
 		{"mixed", []string{"/a\n" + caddyLine}, "[{Caddy JSON 1 []} {URL list 1 [host status size location]}]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -40,7 +40,8 @@ func TestSamples(t *testing.T) {
 			if last != c.last {
 				t.Errorf("the last request is %s, want %s", last, c.last)
 			}
-			if path, query, _ := strings.Cut(r.Target, "?"); !strings.Contains(text, path) || !strings.Contains(text, query) {
+			path, query, _ := strings.Cut(r.Target, "?")
+			if !strings.Contains(text, path) || !strings.Contains(text, query) {
 				t.Errorf("the target %q is not in the file", r.Target)
 			}
 		})
