@@ -2,7 +2,6 @@ package canonicalize
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
@@ -74,11 +74,12 @@ func matches(t *testing.T, pattern, text string) (found []string) {
 
 func engine(t *testing.T, settings string) *normalize.Normalizer {
 	t.Helper()
-	h, err := parse(testkit.Settings(settings).Directive())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return h.gate.Engine
+	return compile(t, testkit.Settings(settings).Directive()).decider.Engine
+}
+
+func loadJSON(text []byte) error {
+	var h Handler
+	return cmp.Or(caddy.StrictUnmarshalJSON(text, &h), h.settings().Validate())
 }
 
 func TestManualFindings(t *testing.T) {
@@ -160,7 +161,7 @@ func TestManualPunctuation(t *testing.T) {
 	for _, row := range rows(t, "| in | `decode` may list") {
 		for c := range covered {
 			for i, setting := range []string{"decode", "encode"} {
-				_, err := commandSettings(fmt.Appendf(nil, `{"policy": {%q: {%q: %q}}}`, row[0], setting, c))
+				err := loadJSON(fmt.Appendf(nil, `{"policy": {%q: {%q: %q}}}`, row[0], setting, c))
 				if (err == nil) != strings.Contains(row[1+i], c) {
 					t.Errorf("%s %s %s: the code says %v", row[0], setting, c, err)
 				}
@@ -181,9 +182,9 @@ func TestManualLists(t *testing.T) {
 			t.Errorf("the manual calls %s secret, and the code shows %s", name, got)
 		}
 	}
-	h, _ := parse("canonicalize strict")
+	h := compile(t, "canonicalize strict")
 	for _, key := range matches(t, `\{(http\.canonicalize\.\w+)\}`, text) {
-		if _, ok := (&decision{handler: h}).placeholder(key); !ok {
+		if _, ok := (&judgement{handler: h}).placeholder(key); !ok {
 			t.Errorf("no placeholder %s", key)
 		}
 	}
@@ -200,13 +201,15 @@ func TestManualConfigs(t *testing.T) {
 		}
 	}
 	for _, config := range matches(t, "(?s)```json\n(.*?)```", text) {
-		if _, err := commandSettings(json.RawMessage(strings.Replace(config, `"handler": "canonicalize",`, "", 1))); err != nil {
+		if err := loadJSON([]byte(strings.Replace(config, `"handler": "canonicalize",`, "", 1))); err != nil {
 			t.Errorf("%s: %v", config, err)
 		}
 	}
-	spelledOut, err := parse(matches(t, "(?s)It is exactly:\n\n```caddyfile\n(.*?)```", text)[0])
-	if err != nil || spelledOut.gate.PolicyID != engine(t, "tolerant | preset cache").Rules().ID() {
-		t.Errorf("the manual's preset is not the code's: %v", err)
+	for _, preset := range policy.Choices[policy.Preset]() {
+		spelledOut := matches(t, "(?s)### `"+string(preset)+"`\n.*?```caddyfile\n(.*?)```", text)[0]
+		if compile(t, spelledOut).decider.PolicyID != engine(t, "tolerant | preset "+string(preset)).Rules().ID() {
+			t.Errorf("the manual's preset %s is not the code's", preset)
+		}
 	}
 }
 

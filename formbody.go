@@ -1,83 +1,88 @@
 package canonicalize
 
 import (
-	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
-	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
-
-const largestFormBody = 256 << 20
-
-func (h *Handler) checkFormBody() error {
-	if h.FormBody < 0 || h.FormBody > largestFormBody {
-		return fmt.Errorf("form_body %d is out of range; valid choices: 1 byte to %dMiB", h.FormBody, largestFormBody>>20)
-	}
-	return nil
-}
 
 // hasFormBody reads the media type as loosely as PHP does. With
 // mime.ParseMediaType, a malformed parameter would hide a form from us alone.
 func hasFormBody(r *http.Request) bool {
+	isForm := func(contentType string) bool {
+		mediaType, _ := rawurl.CutBefore(contentType, ";, \t")
+		return strings.EqualFold(mediaType, "application/x-www-form-urlencoded")
+	}
 	return r.Body != nil && r.ContentLength != 0 && r.Header.Get("Content-Encoding") == "" &&
-		slices.ContainsFunc(r.Header["Content-Type"], func(value string) bool {
-			if end := strings.IndexAny(value, ";, \t"); end >= 0 {
-				value = value[:end]
-			}
-			return strings.EqualFold(value, "application/x-www-form-urlencoded")
-		})
+		slices.ContainsFunc(r.Header["Content-Type"], isForm)
 }
 
-// judgeFormBody reads the whole body, so that a refused one sends the upstream
-// nothing, and leaves in r the body that goes on. Its error is one of reading.
-func (h *Handler) judgeFormBody(r *http.Request, d *decision) error {
-	var sent strings.Builder
-	if r.ContentLength <= int64(h.FormBody) {
-		_, err := io.Copy(&sent, io.LimitReader(r.Body, int64(h.FormBody)+1))
-		r.Body = &replayedBody{read: strings.NewReader(sent.String()), err: err, rest: r.Body}
-		if err != nil {
-			return err
-		}
-	}
-	if r.ContentLength > int64(h.FormBody) || sent.Len() > h.FormBody {
-		d.add(&gate.Verdict{Refusal: gate.TooLong(policy.Form)})
-		return nil
-	}
-
-	var canonical strings.Builder
-	form := h.gate.Engine.Form(strings.NewReader(sent.String()), h.FormBody)
-	_, err := io.Copy(&canonical, form)
-	verdict := h.gate.InPlace(sent.String(), normalize.Result{Canonical: canonical.String(), Findings: form.Findings()}, err)
-	d.add(&verdict)
-	if d.goesOn() && !h.DryRun && h.Action != policy.ActionPass {
-		r.Body = io.NopCloser(strings.NewReader(verdict.Forward))
-		r.ContentLength, r.TransferEncoding = int64(len(verdict.Forward)), nil
-		r.Header.Set("Content-Length", strconv.Itoa(len(verdict.Forward)))
-	}
-	return nil
+// A formBody is a request body that has been read, wholly or up to a refusal.
+// Read from it gives the body as it would have been had nobody looked.
+type formBody struct {
+	sent, canonical chunks
+	readErr         error // net/http reports a cut-off body once, and then a clean end
+	rest            io.ReadCloser
 }
 
-// replayedBody is a body as it would have read had nobody looked at it.
-type replayedBody struct {
-	read *strings.Reader
-	err  error // net/http reports a cut-off body once, and then a clean end
-	rest io.ReadCloser
+// judgeFormBody reads the body before the upstream gets any of it, so that a
+// refused one sends it nothing.
+func (h *Handler) judgeFormBody(r *http.Request, j *judgement) *formBody {
+	form := &formBody{rest: r.Body}
+	canonical := io.Discard
+	if h.rewritesBodies() {
+		canonical = &form.canonical
+	}
+	h.decider.Form(&j.Decision, canonical, readerFunc(form.record), r.ContentLength)
+	return form
 }
 
-func (b *replayedBody) Read(p []byte) (int, error) {
+func (h *Handler) rewritesBodies() bool { return !h.DryRun && h.Action != policy.ActionPass }
+
+type readerFunc func([]byte) (int, error)
+
+func (read readerFunc) Read(p []byte) (int, error) { return read(p) }
+
+func (f *formBody) record(p []byte) (n int, err error) {
+	n, f.readErr = f.rest.Read(p)
+	_, _ = f.sent.Write(p[:n]) // it cannot fail
+	return n, f.readErr
+}
+
+func (f *formBody) Read(p []byte) (int, error) {
 	switch {
-	case b.read.Len() > 0:
-		return b.read.Read(p)
-	case b.err != nil:
-		return 0, b.err
+	case len(f.sent.parts) > 0:
+		n, _ := f.sent.parts.Read(p) // its only error is the end of the parts
+		return n, nil
+	case f.readErr != nil:
+		return 0, f.readErr
 	}
-	return b.rest.Read(p)
+	return f.rest.Read(p)
 }
 
-func (b *replayedBody) Close() error { return b.rest.Close() }
+func (f *formBody) Close() error { return f.rest.Close() }
+
+// chunks is a buffer that grows without copying, so it takes little more memory
+// than it holds. A bytes.Buffer would leave as much again as garbage.
+type chunks struct {
+	parts net.Buffers
+	size  int
+}
+
+func (c *chunks) Write(p []byte) (int, error) {
+	const smallest, largest = 512, 32 << 10
+	for rest := p; len(rest) > 0; {
+		last := len(c.parts) - 1
+		if last < 0 || len(c.parts[last]) == cap(c.parts[last]) {
+			c.parts, last = append(c.parts, make([]byte, 0, min(max(c.size, smallest), largest))), last+1
+		}
+		n := min(len(rest), cap(c.parts[last])-len(c.parts[last]))
+		c.parts[last], rest, c.size = append(c.parts[last], rest[:n]...), rest[n:], c.size+n
+	}
+	return len(p), nil
+}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
 // Caddy makes a new registry for each config. The collectors belong to the
@@ -16,34 +16,50 @@ var (
 	requestsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "caddy_http_canonicalize_requests_total",
 		Help: "Requests judged by the canonicalize handler, by outcome.",
-	}, []string{"outcome", "dry_run"})
+	}, []string{"name", "outcome", "dry_run"})
 
 	findingsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "caddy_http_canonicalize_findings_total",
 		Help: "Requests in which the canonicalize handler listed a finding.",
-	}, []string{"component", "finding", "treatment"})
+	}, []string{"name", "component", "finding", "treatment"})
+
+	originRedirectsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "caddy_http_canonicalize_origin_redirects_total",
+		Help: "Redirects of the origin that were followed to avoid a loop, or had campaign parameters restored.",
+	}, []string{"name", "action"})
+
+	collectors = []prometheus.Collector{requestsTotal, findingsTotal, originRedirectsTotal}
 )
 
-// handlerMetrics holds one instance's request counters, by outcome.
-type handlerMetrics [gate.OutcomeCount]prometheus.Counter
+// handlerMetrics holds one instance's counters.
+type handlerMetrics struct {
+	name               string
+	requests           [decide.OutcomeCount]prometheus.Counter
+	followed, restored prometheus.Counter
+}
 
-func registerMetrics(registry *prometheus.Registry, dryRun bool) (handlerMetrics, error) {
-	var m handlerMetrics
-	for _, collector := range []prometheus.Collector{requestsTotal, findingsTotal} {
+func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*handlerMetrics, error) {
+	for _, collector := range collectors {
 		err := registry.Register(collector)
-		if _, byOtherInstance := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !byOtherInstance {
-			return m, fmt.Errorf("registering metrics: %w", err)
+		_, isByOtherInstance := errors.AsType[prometheus.AlreadyRegisteredError](err)
+		if err != nil && !isByOtherInstance {
+			return nil, fmt.Errorf("registering metrics: %w", err)
 		}
 	}
-	for outcome := range gate.OutcomeCount {
-		m[outcome] = requestsTotal.WithLabelValues(outcome.String(), strconv.FormatBool(dryRun))
+	m := &handlerMetrics{
+		name:     name,
+		followed: originRedirectsTotal.WithLabelValues(name, "followed"),
+		restored: originRedirectsTotal.WithLabelValues(name, "restored"),
+	}
+	for outcome := range decide.OutcomeCount {
+		m.requests[outcome] = requestsTotal.WithLabelValues(name, outcome.String(), strconv.FormatBool(dryRun))
 	}
 	return m, nil
 }
 
-func (m *handlerMetrics) count(d *decision) {
-	m[d.outcome].Inc()
-	for _, f := range d.found {
-		findingsTotal.WithLabelValues(f.Component.String(), f.Finding.String(), f.Treatment.String()).Inc()
+func (m *handlerMetrics) count(j *judgement) {
+	m.requests[j.Outcome].Inc()
+	for f := range j.Findings() {
+		findingsTotal.WithLabelValues(m.name, f.Component.String(), f.Finding.String(), f.Treatment.String()).Inc()
 	}
 }

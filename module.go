@@ -8,18 +8,12 @@
 package canonicalize
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"net/http"
-	"slices"
-
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -74,11 +68,37 @@ type Handler struct {
 	// tokens, keys and passwords: names, or prefixes that end in `*`.
 	Redact policy.Names `json:"redact,omitempty"`
 
-	gate     *gate.Gate
-	redactor logtext.Redactor
-	logger   *zap.Logger
-	metrics  handlerMetrics
+	// A label for this instance in metrics and logs.
+	Name string `json:"name,omitempty"`
+
+	// Request header fields whose URL is canonicalized too if it names the
+	// request's host, such as `Referer`. WebDAV's `Destination` and `If` always are.
+	Headers []string `json:"headers,omitempty"`
+
+	// `mend` (the default) follows a redirect of the origin that would loop, and
+	// puts removed tracking parameters back into any other. `keep` does neither.
+	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
+
+	decider *decide.Decider
+	site    site
+	logger  *zap.Logger
+	metrics *handlerMetrics
 }
+
+// A LogScope says which requests the handler logs.
+type LogScope = config.LogScope
+
+// The scopes.
+const (
+	LogAll        = config.LogAll
+	LogChanges    = config.LogChanges // every outcome but unchanged; the default
+	LogRejections = config.LogRejections
+	LogOff        = config.LogOff
+)
+
+// OriginRedirects says what the handler does about the origin's redirects:
+// "mend" or "keep".
+type OriginRedirects = config.OriginRedirects
 
 // CaddyModule returns the Caddy module information.
 func (Handler) CaddyModule() caddy.ModuleInfo {
@@ -90,40 +110,26 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 
 // Provision checks the settings and compiles the policy.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
-	if err := h.compile(); err != nil {
+	if h.decider, err = decide.New(h.settings()); err != nil {
 		return err
 	}
 	h.logger = ctx.Logger()
-	h.metrics, err = registerMetrics(ctx.GetMetricsRegistry(), h.DryRun)
+	h.site = surveySite(ctx, h.logger)
+	if h.Name != "" {
+		h.logger = h.logger.With(zap.String("name", h.Name))
+	}
+	for _, warning := range h.decider.Settings.Warnings() {
+		h.logger.Warn(warning)
+	}
+	h.metrics, err = registerMetrics(ctx.GetMetricsRegistry(), h.Name, h.DryRun)
 	return err
 }
 
-// compile is the part of Provision that needs no running Caddy. The Caddyfile
-// parser and the command use it too, so all three give the same errors.
-func (h *Handler) compile() (err error) {
-	if h.gate, err = gate.New(h.Policy, h.Action); err != nil {
-		return err
+func (h *Handler) settings() config.Settings {
+	return config.Settings{
+		Policy: h.Policy, Action: h.Action, RedirectStatus: h.RedirectStatus, DryRun: h.DryRun, FormBody: h.FormBody,
+		Log: h.Log, Redact: h.Redact, Name: h.Name, Headers: h.Headers, OriginRedirects: h.OriginRedirects,
 	}
-	if err := h.Redact.Validate(); err != nil {
-		return fmt.Errorf("redact: %w", err)
-	}
-	h.redactor = logtext.NewRedactor(h.Redact)
-	return cmp.Or(h.checkRedirectStatus(), h.checkFormBody(), h.Log.validate())
-}
-
-const redirectStatuses = "301, 302, 307, 308"
-
-func (h *Handler) checkRedirectStatus() error {
-	valid := []int{http.StatusMovedPermanently, http.StatusFound, http.StatusTemporaryRedirect, http.StatusPermanentRedirect}
-	switch {
-	case h.RedirectStatus == 0:
-		return nil
-	case h.Action != policy.ActionRedirect:
-		return errors.New("a redirect status needs action redirect")
-	case !slices.Contains(valid, h.RedirectStatus):
-		return fmt.Errorf("unknown redirect status %d; valid choices: %s", h.RedirectStatus, redirectStatuses)
-	}
-	return nil
 }
 
 // Interface guards

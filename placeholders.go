@@ -1,21 +1,21 @@
 package canonicalize
 
 import (
+	"cmp"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 )
 
 // placeholder is a caddy.ReplacerFunc. Values are made when they are asked for.
 // Configs act on uri, dropped and finding, so in a dry run these tell what
 // happened, and only outcome and findings tell what would have.
-func (d *decision) placeholder(key string) (any, bool) {
+func (j *judgement) placeholder(key string) (any, bool) {
 	name, ok := strings.CutPrefix(key, "http.canonicalize.")
 	if !ok {
 		return nil, false
 	}
-	uri := d.uri()
+	uri := j.uri()
 	path, query, _ := strings.Cut(uri, "?")
 	switch name {
 	case "uri":
@@ -25,35 +25,32 @@ func (d *decision) placeholder(key string) (any, bool) {
 	case "query":
 		return query, true
 	case "raw":
-		return logtext.Printable(d.raw), true
+		return logtext.Printable(j.raw), true
 	case "outcome":
-		return d.outcome.String(), true
+		return j.Outcome.String(), true
 	case "findings":
-		return strings.Join(d.findingNames(), ","), true
+		return strings.Join(j.FindingNames(), ","), true
 	case "dropped":
-		if d.handler.DryRun {
+		if j.handler.DryRun {
 			return "", true
 		}
-		return d.handler.gate.Engine.Dropped(d.raw), true
+		return j.handler.decider.Engine.Dropped(j.raw), true
 	case "policy":
-		return d.handler.gate.PolicyID, true
+		return j.handler.decider.PolicyID, true
 	case "finding":
-		if d.refusal == nil || d.handler.DryRun {
+		if j.Refusal == nil || j.Refusal.ReadErr != nil || j.handler.DryRun {
 			return "", true
 		}
-		return d.refusal.Cause.Found.String(), true
+		return j.Refusal.Cause.Found.String(), true
 	}
 	return nil, false
 }
 
 // uri is the target that goes on. Configs hand it to the upstream, as FastCGI's
 // REQUEST_URI, so a dry run and action pass must leave it as it was sent.
-func (d *decision) uri() string {
-	switch {
-	case d.handler.DryRun:
-		return d.raw
-	case d.outcome == gate.Rejected:
-		return ""
+func (j *judgement) uri() string {
+	if j.handler.DryRun {
+		return j.raw
 	}
-	return d.forward
+	return cmp.Or(j.secondTarget, j.Forward)
 }

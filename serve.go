@@ -2,88 +2,84 @@ package canonicalize
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
 // ServeHTTP judges the request, reports the outcome, and then acts on it.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if !hasTarget(r) {
+	if !decide.NamesResource(r.Method, r.URL.Path) {
 		return next.ServeHTTP(w, r)
 	}
 	state := stateOf(r)
 	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
-		if err := h.rewriteForErrorRoute(r, state); err != nil {
-			return err
-		}
-		return next.ServeHTTP(w, r)
+		return h.serveErrorRoute(w, r, next, state)
 	}
 	if state.isDecided {
 		return next.ServeHTTP(w, r)
 	}
 	state.isDecided = !h.DryRun
 
-	d := &state.decision
-	*d = h.decide(r, false)
-	var readErr error
-	if h.FormBody > 0 && d.goesOn() && hasFormBody(r) {
-		readErr = h.judgeFormBody(r, d)
+	j := &state.judgement
+	*j = h.judge(r, false)
+	var form *formBody
+	if h.FormBody > 0 && j.GoesOn() && hasFormBody(r) {
+		form = h.judgeFormBody(r, j)
 	}
-	h.metrics.count(d)
-	h.log(r, d)
 
+	h.metrics.count(j)
+	h.log(r, j)
+
+	if form != nil {
+		applyFormBody(r, form, j)
+	}
 	switch {
 	case h.DryRun:
-	case readErr != nil:
-		return caddyhttp.Error(http.StatusBadRequest, fmt.Errorf("reading the form body: %w", readErr))
-	case d.outcome == gate.Rejected:
-		return refuse(w, d.refusal)
-	case d.outcome == gate.Redirected:
-		// http.Redirect would clean the path.
-		w.Header().Set("Location", d.location)
-		w.WriteHeader(cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect))
+		return next.ServeHTTP(w, r)
+	case j.Outcome == decide.Rejected:
+		return h.refuse(w, r, j.Refusal, form != nil)
+	case j.Outcome == decide.Redirected:
+		h.redirect(w, j.Location)
 		return nil
-	default:
-		if err := d.apply(r); err != nil {
-			return err
-		}
 	}
-	return next.ServeHTTP(w, r)
+	if err := apply(r, j); err != nil {
+		return h.fail(r, http.StatusInternalServerError, err)
+	}
+	return serveWatched(w, r, next, j, h.mendsRedirects(r, j))
 }
 
-// rewriteForErrorRoute serves handle_errors, where Caddy has restored the
-// original URL. The request has failed and been counted, so it only rewrites.
-func (h *Handler) rewriteForErrorRoute(r *http.Request, state *requestState) error {
+// serveErrorRoute serves handle_errors, where Caddy has restored the original
+// URL. The request has failed and been counted, so it only rewrites.
+func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, state *requestState) error {
 	if state.isErrorDecided {
-		return nil
+		return next.ServeHTTP(w, r)
 	}
 	state.isErrorDecided = !h.DryRun
-	d := h.decide(r, true)
-	if state.decision.handler == nil {
-		state.decision = d
+	j := h.judge(r, true)
+	if state.judgement.handler == nil {
+		state.judgement = j
 	}
-	if h.DryRun || d.outcome == gate.Rejected {
-		return nil
+	if h.DryRun || j.Outcome == decide.Rejected {
+		return next.ServeHTTP(w, r)
 	}
-	return d.apply(r)
+	if err := apply(r, &j); err != nil {
+		return caddyhttp.Error(http.StatusInternalServerError, err)
+	}
+	return serveWatched(w, r, next, &j, false)
 }
 
-func refuse(w http.ResponseWriter, refusal *gate.Refusal) error {
-	cause := &refusal.Cause
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Canonicalize-Error", fmt.Sprintf("%s; offset=%d", cause.Found, cause.Offset))
-	status := http.StatusBadRequest
-	if cause.Finding == policy.TooLong {
-		status = http.StatusRequestURITooLong
-		if cause.Component == policy.Form {
-			status = http.StatusRequestEntityTooLarge
-		}
+// redirect sets the Location itself, because http.Redirect would clean the path.
+func (h *Handler) redirect(w http.ResponseWriter, location string) {
+	status := cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect)
+	// A browser keeps a permanent redirect for good, and would loop once the policy changes.
+	lifetime := "max-age=300"
+	if status == http.StatusFound || status == http.StatusTemporaryRedirect {
+		lifetime = "max-age=0"
 	}
-	// Unwrapped: handle_errors does not look inside a wrapped error for its status.
-	return caddyhttp.Error(status, cause)
+	w.Header().Set("Cache-Control", lifetime)
+	w.Header().Set("Location", location)
+	w.WriteHeader(status)
 }

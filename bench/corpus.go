@@ -21,7 +21,7 @@ func loadTargets(name string) (targets []string, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	err = accesslog.Read(file, func(r accesslog.Request) {
+	err = new(accesslog.Reader).Read(file, func(r accesslog.Request) {
 		if _, err := url.ParseRequestURI(r.Target); err == nil && r.Target[0] == '/' {
 			targets = append(targets, strings.Clone(r.Target))
 		}

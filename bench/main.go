@@ -1,7 +1,7 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [-corpus FILE] [-proxy ROUNDS]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit]
 package main
 
 import (
@@ -16,34 +16,53 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
+var (
+	corpus   = flag.String("corpus", "", "engine: a list of URLs, or an access log (default: generated targets)")
+	rounds   = flag.Int("rounds", 60, "cost, limits: how often each site takes its turn")
+	previous = flag.String("previous", "", "audit: a Caddy with an earlier release of the module, to compare with")
+)
+
+// All parts but engine run a Caddy of their own on loopback, and read its use of CPU and memory from Linux's /proc.
+var parts = map[string]func(table) error{
+	"engine": measureEngine, "cost": measureCost, "limits": measureLimits, "audit": measureAudit,
+}
+
 func main() {
-	corpus := flag.String("corpus", "", "a list of URLs, or an access log (default: generated targets)")
-	proxyRounds := flag.Int("proxy", 0, "also run this many 4-second rounds of a proxying Caddy under wrk")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*corpus, *proxyRounds); err != nil {
+	names := flag.Args()
+	if len(names) == 0 {
+		names = []string{"engine"}
+	}
+	if err := run(names); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(corpus string, proxyRounds int) error {
-	targets, err := loadTargets(corpus)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("%d targets, %s %s/%s, %d CPUs\n\n", len(targets), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+func run(names []string) error {
+	fmt.Printf("%s %s/%s, %d CPUs\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	defer t.Flush()
 	fmt.Fprintln(t, "measure\tresult\ttarget\t\tdetail")
-	comparePeers(t, targets)
-	if err := countAllocations(t, targets); err != nil {
+	for _, name := range names {
+		if parts[name] == nil {
+			return fmt.Errorf("unknown part %q; valid choices: engine, cost, limits, audit", name)
+		}
+		if err := parts[name](t); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func measureEngine(t table) error {
+	targets, err := loadTargets(*corpus)
+	if err != nil {
 		return err
 	}
+	comparePeers(t, targets)
 	measureScaling(t)
-	if proxyRounds == 0 {
-		return nil
-	}
-	return compareProxies(t, targets, proxyRounds)
+	return countAllocations(t, targets)
 }
 
 type table struct{ *tabwriter.Writer }
@@ -75,4 +94,10 @@ func compile(p policy.Policy) *normalize.Normalizer {
 var (
 	byDefault = compile(policy.Policy{})
 	preset    = compile(policy.Policy{Preset: policy.Cache})
+
+	allOptIns = compile(policy.Policy{Version: 2, Findings: map[policy.Finding]policy.Treatment{
+		policy.PathParam: policy.Fix, policy.PathCase: policy.Fix, policy.IndexFile: policy.Fix,
+		policy.TrailingSlash: policy.Fix, policy.BadSeparator: policy.Fix, policy.DuplicatePair: policy.Fix,
+		policy.EmptyValue: policy.Fix,
+	}})
 )

@@ -73,9 +73,13 @@ func comparePeers(t table, targets []string) {
 		{"times as fast as purell's safe flags", ours(byDefault), purellSafe, targets, 10},
 		{"times as fast as fasthttp's URI", ours(byDefault), fastURI(), targets, 1.3},
 		{"preset cache: times as fast as net/url with Query().Encode()", ours(preset), netURLSorted, targets, 3},
+		{"the seven link fixes: times as fast as the same", ours(allOptIns), netURLSorted, targets, 1},
 		{"a third of letters escaped: times as fast as net/url", ours(byDefault), netURL, escapeLetters(targets), 1.2},
 	} {
-		ratio, ourTime, peerTime := race(func() float64 { return timePerTarget(c.ours, c.targets) }, func() float64 { return timePerTarget(c.peer, c.targets) })
+		ratio, ourTime, peerTime := race(
+			func() float64 { return timePerTarget(c.ours, c.targets) },
+			func() float64 { return timePerTarget(c.peer, c.targets) },
+		)
 		t.atLeast(c.measure, ratio, c.target, fmt.Sprintf("%.0f ns against %.0f ns", ourTime, peerTime))
 	}
 }

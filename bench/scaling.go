@@ -37,6 +37,11 @@ var worstInputs = []struct {
 	{"&", repeated("/?", "&")},
 	{"pairs in reverse order", pairs(func(i, count int) int { return count - i })},
 	{"shuffled pairs", pairs(func(i, count int) int { return i * 7919 % count })},
+	{"equal pairs", repeated("/?", "a=1&")},
+	{"amp;", repeated("/?", "amp;")},
+	{"?gclid=", repeated("/?", "?gclid=")},
+	{"index files", repeated("", "/index.htm")},
+	{"path parameters", repeated("", "/A;b")},
 	{"combining marks", repeated("/e", "\u0301\u0323")},
 }
 

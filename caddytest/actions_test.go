@@ -7,7 +7,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/directive"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
 
@@ -98,7 +97,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 			return arrived
 		}
 		action := rapid.SampledFrom([]string{"action rewrite", "action reject", "action pass"}).Draw(t, "action")
-		dryRun := directive.Write(testkit.Policies().Draw(t, "policy"), action, "dry_run", "form_body 20")
+		dryRun := directive(testkit.Policies().Draw(t, "policy"), action, "dry_run", "form_body 20")
 		expectEqual(t, "what the upstream got", replay(dryRun), replay(""))
 	})
 }

@@ -40,9 +40,16 @@ func TestAuditOfRealLogs(t *testing.T) {
 	e.replaySpellings(t)
 	waitForLines(t, nginxLog, "\n", 272)
 	waitForLines(t, e.logFile(), accessLogger, 272)
+	changed := 0 // as a real upstream sees it
+	live := newEdge(t)
+	live.serve(t, "canonicalize {\npreset cache\n}")
+	for _, target := range spellings(t) {
+		if live.proxied(t, request{target: target}).target != target {
+			changed++
+		}
+	}
 	for _, log := range []string{e.logFile(), nginxLog} {
-		counts := audit(t, "", "--preset", "cache", log)
-		expect(t, log, counts, auditCounts{Requests: 272, Changed: counts.Changed, Before: 62, After: 10})
+		expect(t, log, audit(t, "", "--preset", "cache", log), auditCounts{Requests: 272, Changed: changed, Before: 62, After: 10})
 		expect(t, log, audit(t, "", log).After, 46)
 	}
 	expect(t, "both logs", audit(t, "", e.logFile(), nginxLog).Requests, 544)
@@ -81,7 +88,7 @@ func TestTheProposedBlockIsReadyToPaste(t *testing.T) {
 	expect(t, "the config", string(adapt(t, proposed)), string(adapt(t, want)))
 
 	for handler, hasMatcher := range map[string]bool{"1": true, "3": false} {
-		text := runCommand(t, log, "audit", "--config", testkit.Path(t, "examples/signed-urls.Caddyfile"), "--handler", handler).stdout
+		text := runCommand(t, log, "audit", "--config", testkit.Path(t, releaseDir+"signed-urls.Caddyfile"), "--handler", handler).stdout
 		expect(t, "a note on the matcher", strings.Contains(text, "# Keep the matcher"), hasMatcher)
 	}
 }
@@ -90,14 +97,29 @@ func TestAuditErrorsNameTheirCause(t *testing.T) {
 	dir := t.TempDir()
 	good := writeFile(t, dir, "good.log", "/a\n")
 	for cause, file := range map[string]string{
-		"missing.log: no such file":                  dir + "/missing.log",
-		"is a directory":                             dir,
-		"prose.txt: no readable line":                writeFile(t, dir, "prose.txt", "dear diary\n"),
-		"cut.gz: the gzip or zstd data is truncated": writeFile(t, dir, "cut.gz", "\x1f\x8b\x08\x00\x00"),
-		"stdin: no readable line: it is empty":       "-",
+		"missing.log: no such file":                dir + "/missing.log",
+		"is a directory":                           dir,
+		"prose.txt: ":                              writeFile(t, dir, "prose.txt", "dear diary\n"),
+		"cut.gz: the compressed data is truncated": writeFile(t, dir, "cut.gz", "\x1f\x8b\x08\x00\x00"),
+		"a.xz: it is compressed with xz":           writeFile(t, dir, "a.xz", "\xfd7zXZ\x00\x00/a\n/b\n"),
+		"line 1: 10.0.0.1|GET|/a?token=REDACTED\n": writeFile(t, dir, "pipes.log", "10.0.0.1|GET|/a?token=hunter2|200\n"),
 	} {
 		got := runCommand(t, "", "audit", good, file)
 		expectFailure(t, got, cause)
 		expect(t, "output", got.stdout, "")
+	}
+}
+
+// A rotation leaves an empty file.
+func TestAnEmptyFileAmongOthers(t *testing.T) {
+	dir := t.TempDir()
+	empty := writeFile(t, dir, "access.log", "")
+	expect(t, "requests", audit(t, "", empty, writeFile(t, dir, "access.log.1", "/a\n"), empty).Requests, 1)
+	expectFailure(t, runCommand(t, "", "audit", empty), "access.log: it holds no request")
+}
+
+func TestAuditRemembersTheScheme(t *testing.T) {
+	for _, log := range []string{"http://h:443/\nhttps://h:443/\nhttps://h:443/\n", "https://h:443/\nhttps://h:443/\nhttp://h:443/\n"} {
+		expect(t, log, audit(t, log).Changed, 2)
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/directive"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -24,7 +23,7 @@ func TestTheFilterPrintsWhatTheUpstreamGets(t *testing.T) {
 			action = policy.ActionRewrite
 		}
 		e.move(t)
-		config := e.caddyfile(directive.Write(p, "action "+string(action)))
+		config := e.caddyfile(directive(p, "action "+string(action)))
 		e.load(t, adapt(t, config))
 
 		targets := admittedTargets(t, 40)
@@ -95,7 +94,7 @@ func expectFailure(t *testing.T, got commandResult, cause string) {
 
 func TestChoosingAPolicy(t *testing.T) {
 	dir := t.TempDir()
-	several, native := testkit.Path(t, "examples/signed-urls.Caddyfile"), testkit.Read(t, "examples/caddy.json")
+	several, native := testkit.Path(t, releaseDir+"signed-urls.Caddyfile"), testkit.Read(t, "examples/caddy.json")
 	const target = "/%61?cb&b&a"
 	for want, args := range map[string][]string{
 		target:      {"--config", several, "--handler", "1"},
@@ -107,8 +106,8 @@ func TestChoosingAPolicy(t *testing.T) {
 		expect(t, "output", runCommand(t, target, args...), commandResult{stdout: want + "\n"})
 	}
 	for cause, args := range map[string][]string{
-		"pick one with --handler N":                  {"--config", several},
-		`[{"path":["/bucket/*"]}]  {"action":"pass"`: {"--config", several},
+		"pick one with --handler N":                  {"--config", several, "relative"},
+		`[{"path":["/bucket/*"]}]  {"action":"pass"`: {"--config", several, "relative"},
 		"no handler 4":                               {"--config", several, "--handler", "4"},
 		"no handler 0":                               {"--config", several, "--handler", "0"},
 		"--handler needs --config":                   {"--handler", "1"},
@@ -180,7 +179,7 @@ func TestExplainFollowsTheAction(t *testing.T) {
 
 // The setting that a refusal names must admit the request, as it is written.
 func TestHintsAdmit(t *testing.T) {
-	e := newEdge(t)
+	e, tried := newEdge(t), 0
 	for _, v := range testkit.TargetVectors(t) {
 		component, _, hasSetting := strings.Cut(v.Rejection, ".")
 		if !hasSetting || strings.Contains(string(v.Settings), component+" reject") || !reachesHandlers(http1, v.Input) {
@@ -192,8 +191,12 @@ func TestHintsAdmit(t *testing.T) {
 		hint := e.oneEntry(t, handlerLogger).Hint
 		expect(t, hint, strings.HasSuffix(hint, "# in the "+component+" block"), true)
 		e.serve(t, strings.TrimSuffix(config, "}")+"log off\n"+component+" {\n"+hint+"\n}\n}")
-		if res := e.get(t, v.Input); res.status != http.StatusOK && strings.HasPrefix(res.header.Get("Canonicalize-Error"), v.Rejection) {
-			t.Errorf("%q is still refused with %q", v.Input, hint)
+		res := e.get(t, v.Input)
+		cause, _, _ := strings.Cut(res.header.Get("Canonicalize-Error"), ";")
+		if res.status != http.StatusOK {
+			t.Errorf("%q with %q gets %d %s", v.Input, hint, res.status, cause)
 		}
+		tried++
 	}
+	expect(t, "enough hints were tried", tried > 20, true)
 }

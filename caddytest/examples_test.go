@@ -6,25 +6,36 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
 
 var exampleTests = map[string]func(*testing.T, example){
-	"quickstart.Caddyfile":  testQuickstart,
-	"varnish.Caddyfile":     testVarnishExample,
-	"nginx-cache.Caddyfile": testNginxCacheExample,
-	"php.Caddyfile":         testPHPExample,
-	"dry-run.Caddyfile":     testDryRunExample,
-	"strict-api.Caddyfile":  testStrictAPIExample,
-	"signed-urls.Caddyfile": testSignedURLsExample,
-	"redirect.Caddyfile":    testRedirectExample,
-	"caddy.json":            testJSONExample,
+	"quickstart.Caddyfile":     testQuickstart,
+	"varnish.Caddyfile":        testVarnishExample,
+	"nginx-cache.Caddyfile":    testNginxCacheExample,
+	"php.Caddyfile":            testPHPExample,
+	"dry-run.Caddyfile":        testDryRunExample,
+	"strict-api.Caddyfile":     testStrictAPIExample,
+	"signed-urls.Caddyfile":    testSignedURLsExample,
+	"redirect.Caddyfile":       testRedirectExample,
+	"caddy.json":               testJSONExample,
+	"services.Caddyfile":       testServicesExample,
+	"wordpress.Caddyfile":      testWordPressExample,
+	"mediawiki.Caddyfile":      testMediaWikiExample,
+	"purge-listener.Caddyfile": testPurgeListenerExample,
+	"access-control.Caddyfile": testAccessControlExample,
+	"alerts.yml":               testAlertRules,
 }
 
 func TestExamples(t *testing.T) {
@@ -34,13 +45,20 @@ func TestExamples(t *testing.T) {
 	for name, test := range exampleTests {
 		t.Run(name, func(t *testing.T) {
 			text := testkit.Read(t, "examples/"+name)
-			if !json.Valid([]byte(text)) {
+			if filepath.Ext(name) == ".Caddyfile" {
 				expect(t, "as caddy fmt writes it", string(caddyfile.Format([]byte(text))), text)
 			}
-			test(t, example{newEdge(t), text})
+			e := example{newEdge(t), text}
+			test(t, e)
+			log, _ := os.ReadFile(e.logFile()) // there is none if no config was loaded
+			for _, warning := range []string{"can never run", "literal name"} {
+				expect(t, "a warning at load", strings.Contains(string(log), warning), false)
+			}
 		})
 	}
 }
+
+var siteAddress = regexp.MustCompile(`(?m)^([a-z0-9.]*example\.com) \{`)
 
 type example struct {
 	*edge
@@ -56,7 +74,7 @@ func (e example) run(t *testing.T, replacements ...string) {
 	config := []byte(strings.NewReplacer(replacements...).Replace(e.text))
 	if !json.Valid(config) {
 		// Without "http://", the site would have TLS.
-		config = adapt(t, strings.Replace(string(config), "\nexample.com {", "\nhttp://example.com:"+port(e.plain)+" {", 1))
+		config = adapt(t, siteAddress.ReplaceAllString(string(config), "http://$1:"+port(e.plain)+" {"))
 	}
 	e.load(t, config)
 }
@@ -131,17 +149,25 @@ func testStrictAPIExample(t *testing.T, e example) {
 	expect(t, "another error", e.answered(t, request{target: "/"}, http.StatusBadGateway).body, "Bad Gateway")
 }
 
-func testSignedURLsExample(t *testing.T, e example) {
-	// The signature covers $request_uri up to the signature itself.
-	signer, _ := startNginx(t, `
-		if ($request_uri ~ "^(?<signed>.*)&md5=") {}
-		secure_link $arg_md5;
+// startSigner returns an nginx that checks a signature over $request_uri up to
+// the parameter that holds it, and a function that signs a target.
+func startSigner(t *testing.T, param, upstream string) (address string, sign func(string) string) {
+	address, _ = startNginx(t, `
+		if ($request_uri ~ "^(?<signed>.*)&`+param+`=") {}
+		secure_link $arg_`+param+`;
 		secure_link_md5 "$signed secret";
 		if ($secure_link = "") { return 403; }
-		proxy_pass http://`+e.upstream.address+";")
-	const unsigned = "/files/%7eann/a%2fb?name=q1+report"
-	sum := md5.Sum([]byte(unsigned + " secret"))
-	link := unsigned + "&md5=" + base64.RawURLEncoding.EncodeToString(sum[:])
+		proxy_pass http://`+upstream+";")
+	return address, func(target string) string {
+		sum := md5.Sum([]byte(target + " secret"))
+		return target + "&" + param + "=" + base64.RawURLEncoding.EncodeToString(sum[:])
+	}
+}
+
+func testSignedURLsExample(t *testing.T, e example) {
+	signer, sign := startSigner(t, "md5", e.upstream.address)
+	const unsigned = "/files/%7eann/a%2fb?name=q1+report&as=attachment;inline"
+	link := sign(unsigned)
 
 	e.serve(t, "canonicalize\nreverse_proxy /files* "+signer)
 	e.answered(t, request{target: link}, http.StatusForbidden)
@@ -149,11 +175,66 @@ func testSignedURLsExample(t *testing.T, e example) {
 	e.expectForwarded(t, link, link)
 	e.answered(t, request{target: unsigned + "&md5=forged"}, http.StatusForbidden)
 
+	e.run(t, "127.0.0.1:9000", e.upstream.address)
+	e.expectForwarded(t, "/other/./%7e?b&a&md5=x", "/other/~?a&b&md5=x")
+	const key = "/bucket/a//./%7e?b&a"
+	expect(t, "an S3 key", e.proxied(t, request{host: "s3.example.com", target: key}).target, key)
+
+	// The origin reads a path as loosely as any server does.
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		withoutParams := regexp.MustCompile(`;[^/]*`).ReplaceAllString(r.URL.EscapedPath(), "")
+		loose := strings.ReplaceAll(rawurl.Decode(withoutParams), `\`, "/")
+		for _, view := range []string{r.URL.Path, path.Clean(loose), path.Clean(rawurl.Decode(loose))} {
+			if strings.HasPrefix(view, "/admin") {
+				fmt.Fprint(w, "PROTECTED")
+			}
+		}
+	}))
+	defer origin.Close()
+	var targets []string
+	for _, spelling := range pathSpellings(400, "admin", "x") {
+		for _, dodge := range []string{"%s?md5=x", "/files/..%s?md5=x", "%s/../../files/y?md5=x", "%s/../../bucket/y"} {
+			targets = append(targets, fmt.Sprintf(dodge, spelling))
+		}
+	}
+	released := example{e.edge, testkit.Read(t, releaseDir+"signed-urls.Caddyfile")}
+	for _, rule := range []string{"respond /admin* 403", startPrefixGuard(t, "/admin")} {
+		guarded := []string{"reverse_proxy 127.0.0.1:8081", rule + "\nreverse_proxy " + origin.Listener.Addr().String()}
+		e.run(t, guarded...)
+		expectEqual(t, "what gets past "+rule, e.bypasses(t, targets), nil)
+		released.run(t, guarded...)
+		expect(t, "an exemption by parameter is bypassed", len(e.bypasses(t, targets)) > 0, true)
+	}
+}
+
+func testServicesExample(t *testing.T, e example) {
 	e.run(t)
-	e.expectForwarded(t, "/bucket/a//./%7e?b&a", "/bucket/a//./%7e?b&a", "/other/./%7e?b&a", "/other/~?a&b")
-	e.expectRefused(t, request{target: "/files/..%2Fadmin?md5=forged"}, "path.ambiguous_traversal")
-	e.expectRefused(t, request{target: "/a%00?md5=forged"}, "path.nul")
-	e.expectRefused(t, request{target: "/a?b=%e9&md5=forged"}, "query.bad_utf8")
+	e.expectForwarded(t,
+		"//a;x/%7e?b=1&utm_id=1&a=1", "/a/~?a=1&b=1",
+		"/npm//@scope%2fname?b&a", "/npm/@scope%2Fname?a&b",
+		"/assets/a;x.js?v=1&cb=2", "/assets/a?v=1",
+	)
+	e.expectRefused(t, request{target: "/a%2Fb"}, "path.encoded_slash")
+	e.expectRefused(t, request{target: "/npm/" + strings.Repeat("a", 8192)}, "too_long")
+	e.expectRefused(t, request{target: "/api/a?b=%"}, "query.bad_escape")
+	var names []string
+	for _, entry := range e.takeLog(t, handlerLogger) {
+		names = append(names, entry.Name)
+	}
+	expectEqual(t, "names in the log", names, []string{"site", "npm", "assets", "site", "npm", "api"})
+}
+
+func testAlertRules(t *testing.T, e example) {
+	dir := t.TempDir()
+	writeFile(t, dir, "alerts.yml", e.text)
+	cases := writeFile(t, dir, "cases.yml", testkit.Read(t, "caddytest/testdata/alert-cases.yml"))
+	expect(t, "promtool", strings.Contains(runProgram(t, nil, "", "promtool", "test", "rules", cases), "SUCCESS"), true)
+
+	e.serve(t, metricsRoute+"canonicalize @counted")
+	exposed := e.get(t, "/metrics").body
+	for _, metric := range regexp.MustCompile(`caddy_\w+`).FindAllString(e.text, -1) {
+		expect(t, metric+" exists", strings.Contains(exposed, metric+"{"), true)
+	}
 }
 
 func testRedirectExample(t *testing.T, e example) {

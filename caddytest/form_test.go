@@ -2,7 +2,9 @@ package caddytest
 
 import (
 	"bufio"
+	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -97,8 +99,60 @@ func TestACutOffFormIsNeverPassedOffAsWhole(t *testing.T) {
 			if setting == "" {
 				expect(t, "status", res.StatusCode, http.StatusBadRequest)
 			}
+			entry := e.oneEntry(t, handlerLogger)
+			expect(t, "log", entry.Level+" "+entry.Outcome+": "+entry.Error, "warn rejected: unexpected EOF")
 			for _, arrived := range e.upstream.take() {
 				expect(t, "only a dry run forwards it, and then cut off", setting == "dry_run" && arrived.isCutOff, true)
+			}
+		}
+	}
+}
+
+func TestTheCanonicalFormBodyHasTheLimitToo(t *testing.T) {
+	growing := form("/", "a="+strings.Repeat("%", 1000))
+	e := startEdge(t, "canonicalize lossy {\nform_body 1KiB\n}")
+	for _, r := range eachFraming(growing) {
+		e.expectRefused(t, r, "form.too_long")
+	}
+	expect(t, "the longest", len(e.proxied(t, form("/", "a"+strings.Repeat("|", 341))).body), 1024)
+	e.serve(t, "canonicalize lossy {\nform_body 1KiB\naction pass\n}")
+	expect(t, "a body that goes on as it was sent", e.proxied(t, growing).body, growing.body)
+}
+
+// The client never sends the rest, so only an early refusal ends this.
+func TestAFormIsRefusedAsSoonAsThatIsKnown(t *testing.T) {
+	const head = "POST / HTTP/1.1\r\nHost: a\r\nContent-Type: " + formType + "\r\nContent-Length: 9000\r\n\r\n"
+	e := startEdge(t, "canonicalize strict {\nform_body 9000\n}")
+	for start, status := range map[string]int{
+		"a=1&b=%zz&":                    http.StatusBadRequest,
+		strings.Repeat("|", 3001) + "&": http.StatusRequestEntityTooLarge,
+	} {
+		conn, err := dial(e.plain, head+start)
+		must(t, err)
+		res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		res.Body.Close()
+		conn.Close()
+		expect(t, "status", res.StatusCode, status)
+	}
+}
+
+func TestAFormBodyTakesLittleMemory(t *testing.T) {
+	const size = 1 << 20
+	e := newEdge(t)
+	for _, mode := range []string{"strict", "tolerant", "lossy"} {
+		e.serve(t, "canonicalize "+mode+" {\nform_body 1MiB\n}\nrespond 204")
+		for _, filler := range []string{"%", "\xff", "a", "&"} {
+			wire := fmt.Sprintf("POST / HTTP/1.1\r\nHost: a\r\nContent-Type: %s\r\nContent-Length: %d\r\n\r\n%s",
+				formType, size, strings.Repeat(filler, size))
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			conn, _ := dial(e.plain, wire) // an early refusal may cut the writing short
+			_, _ = conn.Read(make([]byte, 1))
+			conn.Close()
+			runtime.ReadMemStats(&after)
+			if allocated := after.TotalAlloc - before.TotalAlloc - size; allocated > 5*size { // dial copies the body
+				t.Errorf("%s, a body of %q: %d KiB were allocated", mode, filler, allocated>>10)
 			}
 		}
 	}

@@ -22,6 +22,8 @@ import (
 	_ "github.com/caddyserver/caddy/v2/modules/standard"
 
 	_ "github.com/caddycanonicalize/caddy-canonicalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // With this variable set, the test binary is the caddy command.
@@ -102,6 +104,13 @@ func (e *edge) serve(t checker, directives string) {
 	e.load(t, adapt(t, e.caddyfile(directives)))
 }
 
+// serveWithOptions is serve with global options.
+func (e *edge) serveWithOptions(t checker, options, directives string) {
+	t.Helper()
+	e.move(t)
+	e.load(t, adapt(t, "{\n"+options+"\n}\n"+e.caddyfile(directives)))
+}
+
 // move picks new ports for the next config. For a moment after a reload the old
 // config still takes connections on its own ports, and then drops them.
 func (e *edge) move(t checker) {
@@ -114,6 +123,12 @@ func (e *edge) caddyfile(directives string) string {
 	site := strings.ReplaceAll(directives+"\nreverse_proxy UPSTREAM", "UPSTREAM", e.upstream.address)
 	return fmt.Sprintf("http://:%s {\n%s\n}\nhttps://:%s {\ntls %s %[4]s\n%[2]s\n}\n",
 		port(e.plain), site, port(e.secure), filepath.Join(e.dir, "localhost.pem"))
+}
+
+// directive writes a policy as a Caddyfile directive, with more lines at the end of its block.
+func directive(p policy.Policy, more ...string) string {
+	head, _ := strings.CutSuffix(config.Settings{Policy: p}.Directive("end"), "\t# end\n}\n")
+	return head + strings.Join(more, "\n") + "\n}\n"
 }
 
 func adapt(t checker, caddyfile string) []byte {

@@ -19,6 +19,7 @@ type logEntry struct {
 	ClientIP                        string `json:"client_ip"`
 	Finding, Hint                   string
 	Offset                          int
+	Name, Location, Error           string
 
 	Canonicalize *logEntry // in the access log
 }
@@ -37,7 +38,8 @@ func (e *edge) takeLog(t checker, logger string) (entries []logEntry) {
 	must(t, err)
 	text := string(data[:strings.LastIndexByte(string(data), '\n')+1])
 	for line := range strings.Lines(text[e.logRead:]) {
-		if strings.Contains(line, `"logger":"`+logger) {
+		isWarningAtLoad := strings.Contains(line, "can never run")
+		if strings.Contains(line, `"logger":"`+logger) && !isWarningAtLoad {
 			var entry logEntry
 			must(t, json.Unmarshal([]byte(line), &entry))
 			entries, e.logRead = append(entries, entry), len(text)

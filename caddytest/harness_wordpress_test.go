@@ -106,6 +106,8 @@ func (w *wordPress) links() []string {
 	links := []string{
 		"/page/2/?tag=red,blue", "/page/2/?tag=red%2Cblue",
 		"/page/2/?s=two+words", "/page/2/?s=%D0%BC%D0%B8%D1%80",
+		"/page/2/?tag=red&a~b=c|d", "/" + wordPressPostSlug + "/feed/?q=a+b",
+		"/tag/" + wordPressTagSlug + "/feed/?q=a+b", "/tag/" + wordPressTagSlug + "/?paged=2",
 	}
 	for _, path := range paths {
 		for _, query := range queries {

@@ -10,9 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/directive"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 func (e *edge) expectRedirect(t checker, r request, status int, location string) {
@@ -58,7 +56,9 @@ func TestRedirect(t *testing.T) {
 func startBrowserParser(t *testing.T) func(checker, string) string {
 	t.Helper()
 	cmd := exec.Command(program(t, "node"), "-e",
-		`require("readline").createInterface({input: process.stdin}).on("line", l => console.log(new URL(l, "http://example.com/a/b").href))`)
+		`require("readline").createInterface({input: process.stdin}).on("line", l => {
+			try { console.log(new URL(l, "http://example.com/a/b").href) } catch { console.log("no URL") }
+		})`)
 	in, err := cmd.StdinPipe()
 	must(t, err)
 	out, err := cmd.StdoutPipe()
@@ -80,13 +80,9 @@ func startBrowserParser(t *testing.T) func(checker, string) string {
 func TestARedirectStaysOnTheSiteAndIsTheLast(t *testing.T) {
 	resolve := startBrowserParser(t)
 	e := newEdge(t)
-	redirectable := testkit.Policies().Filter(func(p policy.Policy) bool {
-		rules, err := p.Resolve()
-		return err == nil && policy.ActionRedirect.Validate(rules) == nil
-	})
 	redirects := 0
 	testkit.Check(t, 100, func(t *rapid.T) {
-		e.serve(t, directive.Write(redirectable.Draw(t, "policy"), "action redirect", "log off"))
+		e.serve(t, directive(testkit.RedirectablePolicies().Draw(t, "policy"), "action redirect", "log off"))
 		for _, target := range admittedTargets(t, 30) {
 			location := e.get(t, target).header.Get("Location")
 			if location == "" {
@@ -107,4 +103,45 @@ func TestARedirectStaysOnTheSiteAndIsTheLast(t *testing.T) {
 	if t.Logf("followed %d redirects", redirects); redirects == 0 {
 		t.Fatal("no target was redirected")
 	}
+}
+
+func TestOurRedirectsHaveABoundedLifetime(t *testing.T) {
+	e := newEdge(t)
+	for status, want := range map[string]string{"": "max-age=300", "301": "max-age=300", "302": "max-age=0", "307": "max-age=0"} {
+		e.serve(t, "canonicalize {\naction redirect "+status+"\n}")
+		expect(t, "status "+status, e.get(t, "/%61").header.Get("Cache-Control"), want)
+	}
+}
+
+func TestARedirectNeverLeadsToA431(t *testing.T) {
+	e := startEdge(t, "canonicalize {\npreset cache\naction redirect\n}")
+	for _, over := range protocols {
+		for _, cookie := range []int{0, 8000} {
+			redirects := 0
+			for colons := 1000; colons+cookie < 15000; colons += 400 {
+				header := http.Header{"Cookie": {strings.Repeat("c", cookie)}}
+				res := e.send(t, request{over: over, target: "/?a=" + strings.Repeat(":", colons), header: header})
+				if location := res.header.Get("Location"); location != "" {
+					redirects++
+					res = e.send(t, request{over: over, target: location, header: header})
+				}
+				expect(t, fmt.Sprint(over, " with ", colons, " colons"), res.status, http.StatusOK)
+			}
+			expect(t, "short ones are redirected", redirects > 0, true)
+		}
+	}
+}
+
+func TestClientsThatCannotFollowAreRewritten(t *testing.T) {
+	e := startEdge(t, `canonicalize {
+			preset cache
+			action redirect
+		}
+		templates /page
+		header /page Content-Type text/html
+		respond /page "<{{httpInclude \"/app.js?v=2&lang=en\"}}>"`)
+	expect(t, "the page", e.get(t, "/page").body, "</app.js?lang=en&v=2>")
+	e.upstream.take()
+	signedIn := request{target: "/%61", header: http.Header{"Authorization": {"AWS4-HMAC-SHA256 x"}}}
+	expect(t, "with Authorization", e.proxied(t, signedIn).target, "/a")
 }

@@ -8,8 +8,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"weak"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
 // Each request with its answer under the first config and under the second.
@@ -39,6 +41,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 	var answered [3][2]atomic.Int64 // by protocol and config
 	var sent, dropped atomic.Int64
+	var servers serverWatch
 	storm := func(reloads int) {
 		e.clients = newClients(e.roots)
 		must(t, caddy.Load(configs[1], true))
@@ -76,20 +79,26 @@ func TestReloadsUnderLoad(t *testing.T) {
 		}
 		for i := range reloads {
 			must(t, caddy.Load(configs[i%2], true))
+			servers.watchActiveConfig(t)
 			enough := sent.Load() + 100
 			eventually(t, "more requests", func() bool { return sent.Load() >= enough })
 		}
 	}
 
 	goroutines := runtime.NumGoroutine()
-	storm(4) // fills what Caddy and Go fill once
-	heap := liveHeap()
 	storm(40)
 	eventually(t, "goroutines to end", func() bool { return runtime.NumGoroutine() <= goroutines })
-	eventually(t, "memory to be freed", func() bool { return liveHeap() <= heap+1<<20 })
+	eventually(t, "the old configs to be freed", func() bool {
+		runtime.GC()
+		return servers.countAlive() <= 2 // Caddy keeps the last config, which has two
+	})
+	t.Logf("%d servers were seen; %d of %d requests lost their connection", len(servers.seen), dropped.Load(), sent.Load())
+	expect(t, "servers were watched", len(servers.seen) >= 40, true)
 
-	t.Logf("goroutines %d then %d; heap %d then %d KiB; %d of %d requests lost their connection",
-		goroutines, runtime.NumGoroutine(), heap>>10, liveHeap()>>10, dropped.Load(), sent.Load())
+	// Each of the six clients may lose a few connections to each closing listener.
+	if most := int64(6 * 3 * 40); dropped.Load() > most {
+		t.Errorf("%d requests lost their connection; want at most %d", dropped.Load(), most)
+	}
 
 	// A closing listener drops connections that it has not read from. The access
 	// log has every request that reached a handler, even one that panicked.
@@ -104,10 +113,25 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 }
 
-func liveHeap() uint64 {
-	runtime.GC()
-	runtime.GC() // the second empties sync.Pools
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
+// serverWatch holds weak pointers to the servers of each config. A server holds
+// its handlers, so one that is freed has let go of them.
+type serverWatch struct {
+	seen []weak.Pointer[caddyhttp.Server]
+}
+
+func (w *serverWatch) watchActiveConfig(t checker) {
+	app, err := caddy.ActiveContext().App("http")
+	must(t, err)
+	for _, server := range app.(*caddyhttp.App).Servers {
+		w.seen = append(w.seen, weak.Make(server))
+	}
+}
+
+func (w *serverWatch) countAlive() (alive int) {
+	for _, server := range w.seen {
+		if server.Value() != nil {
+			alive++
+		}
+	}
+	return alive
 }

@@ -11,18 +11,15 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/crypto/bcrypt"
-	"golang.org/x/net/webdav"
 	"golang.org/x/net/websocket"
 	"pgregory.net/rapid"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/directive"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
 // Where Go does not let a target in, this pins that it does not.
-func TestVersion1Vectors(t *testing.T) {
+func TestVectors(t *testing.T) {
 	e := newEdge(t)
 	bySettings := map[testkit.Settings][]testkit.Vector{}
 	for _, v := range testkit.TargetVectors(t) {
@@ -68,7 +65,7 @@ func TestBrowserTrafficKeepsItsMeaning(t *testing.T) {
 		}
 	}
 	expect(t, "targets that Go refuses", stopped, 0)
-	t.Logf("%d were rewritten", changed)
+	expect(t, "targets that were rewritten", changed, 240)
 }
 
 func TestLaterHandlersAndTheUpstreamGetOneURL(t *testing.T) {
@@ -77,7 +74,7 @@ func TestLaterHandlersAndTheUpstreamGetOneURL(t *testing.T) {
 		p := testkit.Policies().Draw(t, "policy")
 		n, err := normalize.New(p)
 		must(t, err)
-		e.serve(t, directive.Write(p)+"request_header X-Views \"{uri} {http.canonicalize.uri}\"")
+		e.serve(t, directive(p)+"request_header X-Views \"{uri} {http.canonicalize.uri}\"")
 		for _, target := range admittedTargets(t, 25) {
 			want, err := n.Target(target)
 			if rejection, ok := errors.AsType[*normalize.Error](err); ok {
@@ -110,9 +107,7 @@ func TestAnEncodedSlashSurvivesBesideARawByte(t *testing.T) {
 }
 
 func TestAuthenticationSeesTheCanonicalPath(t *testing.T) {
-	hash, err := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)
-	must(t, err)
-	e := startEdge(t, "basic_auth /admin* {\nann "+string(hash)+"\n}\ncanonicalize {\nfix backslash\n}")
+	e := startEdge(t, "basic_auth /admin* {\nann "+passwordHash(t)+"\n}\ncanonicalize {\nfix backslash\n}")
 	for _, over := range protocols {
 		for _, target := range []string{"/%61dmin", "/x/../admin", "/x/%2e%2E/admin", `/x\..\admin`} {
 			e.answered(t, request{over: over, target: target}, http.StatusUnauthorized)
@@ -220,23 +215,16 @@ func TestHost(t *testing.T) {
 	e.expectRefused(t, request{target: "/", host: "example.com."}, "host.trailing_dot")
 }
 
-func TestWebDAVMoveOnARespelledHost(t *testing.T) {
-	files := &webdav.Handler{FileSystem: webdav.NewMemFS(), LockSystem: webdav.NewMemLS()}
-	origin := httptest.NewServer(files)
-	defer origin.Close()
-	e := startEdge(t, "canonicalize\nreverse_proxy /dav* "+origin.Listener.Addr().String())
-	const host = "Example.COM:80"
-	e.answered(t, request{method: http.MethodPut, target: "/dav-a", host: host, body: "text"}, http.StatusCreated)
-	move := http.Header{"Destination": {"http://" + host + "/dav-%62"}}
-	e.answered(t, request{method: "MOVE", target: "/dav-a", host: host, header: move}, http.StatusCreated)
-	expect(t, "moved", e.get(t, "/dav-b").body, "text")
-
-	for destination, want := range map[string]string{
-		"http://EXAMPLE.com/%7e": "http://example.com/%7e",
-		"http://Other.com:80/a":  "http://Other.com:80/a",
-		"/a":                     "/a",
+func TestTheDefaultPortBehindAProxyThatEndsTLS(t *testing.T) {
+	e := newEdge(t)
+	overTLS := http.Header{"X-Forwarded-Proto": {"https"}}
+	for options, want := range map[string][2]string{
+		"servers {\ntrusted_proxies static 127.0.0.1\n}": {"example.com", "example.com:80"},
+		"": {"example.com:443", "example.com"}, // anyone else's claim is ignored
 	} {
-		arrived := e.proxied(t, request{method: "COPY", target: "/", host: host, header: http.Header{"Destination": {destination}}})
-		expect(t, destination, arrived.header.Get("Destination"), want)
+		e.serveWithOptions(t, options, "canonicalize")
+		for i, host := range []string{"example.com:443", "example.com:80"} {
+			expect(t, host, e.proxied(t, request{target: "/", host: host, header: overTLS}).host, want[i])
+		}
 	}
 }

@@ -26,6 +26,10 @@ func (w *work) path(s string, i int) {
 	}
 	start := len(w.out)
 	w.writeSegments(s, i)
+	if len(s)-i > 1 && s[len(s)-1] == '/' && string(w.out[start:]) == "/" {
+		// /a/../ has become /, but under action pass it goes on with its slash.
+		w.note(policy.Path, policy.TrailingSlash, len(s)-1, 1)
+	}
 	w.wholePath(start, len(s))
 }
 

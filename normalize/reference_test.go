@@ -171,6 +171,9 @@ func (r *reference) path(path string) string {
 	if r.rules.Treatment(policy.Path, policy.DotSegment) == policy.Fix {
 		kept = resolved
 	}
+	if path != "/" && strings.HasSuffix(path, "/") {
+		r.raise(policy.Path, policy.TrailingSlash, span{0, len(path)})
+	}
 	return r.pathEnd("/"+strings.Join(kept, "/"), span{0, len(path)})
 }
 

@@ -1,146 +1,174 @@
-// Package audit works out what a policy would do to logged traffic.
+// Package audit works out what a config would do to logged traffic.
 //
-// It judges each distinct request once and remembers only a 64-bit hash of it,
-// so memory follows the number of distinct URLs, and not their length or the
-// number of lines. Among a million URLs, two share a hash once in 30 million runs.
+// It keeps each distinct request once, with a summary of the answers that it got.
+// So memory follows the distinct URLs and not the number of lines, and other
+// settings can be tried on the same traffic when the log has ended.
+//
+// Requests and cache keys are told apart by 64-bit hashes. Among a million URLs,
+// two share a hash once in 30 million runs.
 package audit
 
 import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
-	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
+// An Instance is one canonicalize handler of the config.
+type Instance struct {
+	*decide.Decider
+	Number     int // as --handler counts
+	HasMatcher bool
+}
+
+// NoInstance is the index for a request that meets no handler.
+const NoInstance = -1
+
+// A RouteFunc returns the index of the instance that gets a request, and changes
+// the request as the rewrites before that instance would.
+type RouteFunc func(*decide.Request) (instance int, err error)
+
 // An Audit takes in requests, and then gives a Report.
 type Audit struct {
-	gate     *gate.Gate
-	redactor logtext.Redactor
+	instances []Instance
+	route     RouteFunc
+	redactor  logtext.Redactor
 
-	seen     map[uint64]seenRequest
+	traffic
+	seen     map[uint64]int32 // the index of each distinct request's entry
 	classes  []class
 	classIDs map[classKey]int32
 	examples map[exampleKey][]Example
-
-	merges merges
-	next   *nextSteps
 
 	skipped      int
 	skippedLines []string
 }
 
-// A cacheKey is what a cache tells objects apart by.
-type cacheKey struct{ host, target string }
-
 var seed = maphash.MakeSeed()
 
 func hash[T comparable](v T) uint64 { return maphash.Comparable(seed, v) }
 
-type seenRequest struct {
-	class int32
-	group int32 // noGroup unless a cache would store the answer
-}
-
-const noGroup = -1
-
 // A class is all the requests with one outcome and one set of findings.
 type class struct {
-	outcome  gate.Outcome
-	found    []normalize.Found
-	hint     string
-	requests int
+	outcome decide.Outcome
+	found   []normalize.Found
+	hint    string
 }
 
 type classKey struct {
-	outcome      gate.Outcome
+	outcome      decide.Outcome
 	target, host normalize.Findings
 	refusal      normalize.Found
 }
 
-// New returns an Audit of what g would do.
-func New(g *gate.Gate, redactor logtext.Redactor) (*Audit, error) {
-	next, err := newNextSteps(g)
+// New returns an Audit of what the instances would do.
+func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audit {
 	return &Audit{
-		gate:     g,
-		redactor: redactor,
-		seen:     map[uint64]seenRequest{},
-		classIDs: map[classKey]int32{},
-		examples: map[exampleKey][]Example{},
-		merges:   merges{ids: map[uint64]int32{}},
-		next:     next,
-	}, err
+		instances: instances,
+		route:     route,
+		redactor:  redactor,
+		traffic:   newTraffic(),
+		seen:      map[uint64]int32{},
+		classIDs:  map[classKey]int32{},
+		examples:  map[exampleKey][]Example{},
+	}
 }
 
 // Skip counts a line that could not be read.
 func (a *Audit) Skip(file string, line int) {
 	const shown = 5
-	if a.skipped++; a.skipped <= shown {
-		a.skippedLines = append(a.skippedLines, fmt.Sprintf("%s:%d", logtext.Printable(file), line))
+	a.skipped++
+	if a.skipped <= shown {
+		a.skippedLines = append(a.skippedLines, fmt.Sprintf("%s:%d", file, line))
 	}
 }
 
-// Add counts a request.
-func (a *Audit) Add(r accesslog.Request) {
-	type identity struct {
-		cacheKey
-		isCacheable bool
+// Add counts a request. It fails if the request cannot be routed.
+func (a *Audit) Add(r accesslog.Request) error {
+	method := r.Method
+	if decide.IsRetrieval(method) {
+		method = "GET" // a cache answers a HEAD from the same object
 	}
-	isCacheable := r.Method == http.MethodGet || r.Method == http.MethodHead
-	id := hash(identity{cacheKey{r.Host, r.Target}, isCacheable})
-	seen, ok := a.seen[id]
+	// The scheme counts, because host:443 is canonical under one and not under the other.
+	id := hash([...]string{method, r.Scheme, r.Host, r.Target})
+	i, ok := a.seen[id]
 	if !ok {
-		seen = a.judge(r, isCacheable)
-		a.seen[id] = seen
+		request := decide.Request{Method: method, Scheme: r.Scheme, Host: r.Host, Target: r.Target}
+		instance, err := a.route(&request)
+		if err != nil {
+			return err
+		}
+		i = a.addEntry(r, request, instance)
+		a.seen[id] = i
+		a.classify(i)
 	}
-	a.classes[seen.class].requests++
-	if seen.group != noGroup {
-		a.merges.groups[seen.group].requests++
-	}
+	a.observe(i, r)
+	return nil
 }
 
-func (a *Audit) judge(r accesslog.Request, isCacheable bool) seenRequest {
-	if r.Target == "*" || r.Method == http.MethodConnect && r.Target[0] != '/' {
-		return seenRequest{a.classOf(&gate.Verdict{}, &gate.Verdict{}), noGroup}
+// decide returns what a Decider makes of an entry. A nil one changes nothing.
+func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decision) {
+	r := a.request(i)
+	if d == nil {
+		return r, decide.Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
 	}
-	target := a.gate.Target(r.Target)
-	if target.Outcome == gate.Redirected && !isCacheable {
-		target.Outcome = gate.Rewritten
-	}
-	host := a.gate.Host(cmp.Or(r.Scheme, "http"), r.Host)
-	seen := seenRequest{a.classOf(&target, &host), noGroup}
-
-	c := &a.classes[seen.class]
-	raw, forward := cacheKey{r.Host, r.Target}, cacheKey{host.Forward, target.Forward}
-	for _, f := range c.found {
-		a.offerExample(exampleKey{f, c.hint}, len(c.found), raw, cacheKey{host.Canonical, target.Canonical})
-	}
-	if isCacheable && c.outcome != gate.Rejected {
-		seen.group = a.addSpelling(forward)
-		a.next.add(r.Target, forward)
-	}
-	return seen
+	return r, d.Request(&r)
 }
 
-func (a *Audit) classOf(target, host *gate.Verdict) int32 {
-	key := classKey{outcome: cmp.Or(target.Outcome, host.Outcome), target: target.Findings, host: host.Findings}
-	refusal := cmp.Or(target.Refusal, host.Refusal)
-	if refusal != nil {
-		key.outcome, key.refusal = gate.Rejected, refusal.Cause.Found
+// deciderOf returns the configured Decider of an entry, or nil.
+func (a *Audit) deciderOf(i int32) *decide.Decider {
+	if instance := a.entries[i].instance; instance != NoInstance {
+		return a.instances[instance].Decider
+	}
+	return nil
+}
+
+func (a *Audit) classify(i int32) {
+	d := a.deciderOf(i)
+	r, decision := a.decide(d, i)
+	key := classKey{outcome: decision.Outcome, target: decision.TargetFindings, host: decision.HostFindings}
+	if decision.Refusal != nil {
+		key.refusal = decision.Refusal.Cause.Found
 	}
 	id, ok := a.classIDs[key]
 	if !ok {
-		c := class{outcome: key.outcome, found: slices.AppendSeq(slices.Collect(key.target.All()), key.host.All())}
-		if refusal != nil {
-			c.found, c.hint = []normalize.Found{key.refusal}, refusal.Hint
+		c := class{outcome: decision.Outcome, found: slices.Collect(decision.Findings())}
+		if decision.Refusal != nil {
+			c.hint = decision.Refusal.Hint
 		}
 		id = int32(len(a.classes))
 		a.classes, a.classIDs[key] = append(a.classes, c), id
 	}
-	return id
+	a.entries[i].class = id
+	c := &a.classes[id]
+	for _, f := range c.found {
+		a.offerExample(exampleKey{f, c.hint}, len(c.found), d, r, decision)
+	}
+}
+
+// policyIDs returns the ids of the instances that got a request.
+func (a *Audit) policyIDs() string {
+	var ids []string
+	for _, instance := range a.usedInstances() {
+		if id := a.instances[instance].PolicyID; !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return cmp.Or(strings.Join(ids, ","), "none")
+}
+
+func (a *Audit) usedInstances() (used []int) {
+	for instance := range a.instances {
+		if slices.ContainsFunc(a.entries, func(e entry) bool { return int(e.instance) == instance }) {
+			used = append(used, instance)
+		}
+	}
+	return used
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,7 +16,8 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/audit"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -23,24 +25,34 @@ import (
 
 type checker interface{ Fatal(...any) }
 
-func newAudit(t checker, p policy.Policy) (*audit.Audit, *gate.Gate) {
-	g, err := gate.New(p, "")
+func newAudit(t checker, p policy.Policy) (*audit.Audit, *decide.Decider) {
+	d, err := decide.New(config.Settings{Policy: p})
 	if err != nil {
 		t.Fatal(err)
 	}
-	a, err := audit.New(g, logtext.Redactor{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return a, g
+	toTheOne := func(*decide.Request) (int, error) { return 0, nil }
+	return audit.New([]audit.Instance{{Decider: d}}, toTheOne, logtext.Redactor{}), d
 }
 
-func report(t checker, log string) audit.Report {
-	a, _ := newAudit(t, policy.Policy{})
-	if err := accesslog.Read(strings.NewReader(log), a.Add, func(line int) { a.Skip("log", line) }); err != nil {
+func add(t checker, a *audit.Audit, requests ...accesslog.Request) {
+	for _, r := range requests {
+		if err := a.Add(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func reportOf(t checker, p policy.Policy, log io.Reader) *audit.Report {
+	a, _ := newAudit(t, p)
+	var reader accesslog.Reader
+	if err := reader.Read(log, func(r accesslog.Request) { add(t, a, r) }, func(line int) { a.Skip("log", line) }); err != nil {
 		t.Fatal(err)
 	}
-	return a.Report(nil)
+	return a.Report(reader.Formats(), reader.Warnings())
+}
+
+func report(t checker, log string) *audit.Report {
+	return reportOf(t, policy.Policy{}, strings.NewReader(log))
 }
 
 const sample = `/~ann
@@ -89,7 +101,7 @@ func TestAPageIDIsNamedButNeverDropped(t *testing.T) {
 		fmt.Fprintf(&log, "/p?id=%d\n/app.js?cb=%d&v=1\n/x?%d\n", i, i/2, i)
 	}
 	next := report(t, log.String()+"/app.js?v=1\n").Next
-	if fmt.Sprint(next.Params) != "[{id 99} {cb 50}]" || strings.Contains(next.Caddyfile, "drop") || strings.Contains(next.Caddyfile, "only") {
+	if fmt.Sprint(next.Params) != "[{id 99 0 0} {cb 50 0 0}]" || strings.Contains(next.Caddyfile, "drop") || strings.Contains(next.Caddyfile, "only") {
 		t.Errorf("got %v and\n%s", next.Params, next.Caddyfile)
 	}
 }
@@ -99,7 +111,7 @@ func TestCountsAgreeWithPlainSets(t *testing.T) {
 	testkit.Check(t, 150, func(t *rapid.T) {
 		p := testkit.Policies().Draw(t, "policy")
 		a, g := newAudit(t, p)
-		p.Preset = policy.Cache
+		p = config.Settings{Policy: p}.With(config.AddPreset(p, policy.Cache)).Policy
 		_, preset := newAudit(t, p)
 
 		spelling := rapid.StringMatching(`/(a|%61|b|%62|c|%63|d|%64)(x|%78|y)(\?a&b|\?b&a)?`)
@@ -107,8 +119,8 @@ func TestCountsAgreeWithPlainSets(t *testing.T) {
 		groups, withPreset := map[string]map[string]bool{}, map[string]bool{}
 		var rejected, changed, before int
 		for _, target := range targets {
-			a.Add(accesslog.Request{Method: "GET", Target: target})
-			key := g.Target(target).Forward
+			add(t, a, accesslog.Request{Method: "GET", Target: target})
+			key := g.Reference(target).Forward
 			if key == "" {
 				rejected++
 				continue
@@ -119,7 +131,7 @@ func TestCountsAgreeWithPlainSets(t *testing.T) {
 			if groups[key] == nil {
 				groups[key] = map[string]bool{}
 			}
-			groups[key][target], withPreset[cmp.Or(preset.Target(target).Forward, key)] = true, true
+			groups[key][target], withPreset[cmp.Or(preset.Reference(target).Forward, key)] = true, true
 		}
 		var sizes, gotSizes []int
 		for group := range maps.Values(groups) {
@@ -129,7 +141,7 @@ func TestCountsAgreeWithPlainSets(t *testing.T) {
 		}
 		slices.SortFunc(sizes, func(x, y int) int { return y - x })
 
-		r := a.Report(nil)
+		r := a.Report(nil, nil)
 		for _, group := range r.Groups {
 			gotSizes = append(gotSizes, group.Spellings)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -13,6 +14,7 @@ import (
 type Example struct {
 	Raw       string `json:"raw"`
 	Canonical string `json:"canonical,omitempty"`
+	Other     string `json:"other,omitempty"` // of a hazard: the origin's Location, or the spelling that got 2xx
 
 	findings int // how many it has
 	length   int // as it was logged
@@ -29,30 +31,28 @@ const examplesKept = 3
 // compareExamples puts first those in which a finding is easiest to see.
 func compareExamples(x, y Example) int { return cmp.Or(x.findings-y.findings, x.length-y.length) }
 
-func (a *Audit) offerExample(key exampleKey, findings int, raw, canonical cacheKey) {
+func (a *Audit) offerExample(key exampleKey, findings int, d *decide.Decider, r decide.Request, result decide.Decision) {
 	kept := a.examples[key]
-	example := Example{findings: findings, length: len(raw.target)}
+	example := Example{findings: findings, length: len(r.Target)}
 	if len(kept) == examplesKept && compareExamples(example, kept[examplesKept-1]) >= 0 {
 		return
 	}
-	if key.found.Component != policy.Host {
-		raw.host, canonical.host = "", ""
+	example.Raw, example.Canonical = a.redactor.Pair(r.Target, result.Canonical, d.Engine)
+	if key.found.Component == policy.Host {
+		host, _ := d.Engine.Host(r.Scheme, r.Host) // empty if it is rejected
+		example.Raw = logtext.Short(r.Host) + example.Raw
+		example.Canonical = logtext.Short(host.Canonical) + example.Canonical
 	}
-	example.Raw, example.Canonical = a.show(raw), a.show(canonical)
 	if slices.ContainsFunc(kept, func(e Example) bool { return e.Raw == example.Raw }) {
 		return
 	}
-	for _, mark := range a.gate.Engine.Explain(raw.target) {
+	for _, mark := range d.Engine.Explain(r.Target) {
 		if mark.Component == key.found.Component && mark.Finding == key.found.Finding {
-			example.focus = min(len(a.redactor.URL(raw.target[:mark.Offset])), len(example.Raw))
+			example.focus = min(len(a.redactor.URL(r.Target[:mark.Offset])), len(example.Raw))
 			break
 		}
 	}
 	kept = append(kept, example)
 	slices.SortStableFunc(kept, compareExamples)
 	a.examples[key] = kept[:min(len(kept), examplesKept)]
-}
-
-func (a *Audit) show(key cacheKey) string {
-	return logtext.Printable(key.host) + a.redactor.URL(key.target)
 }

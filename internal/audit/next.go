@@ -1,60 +1,70 @@
 package audit
 
 import (
-	"cmp"
-	"slices"
+	"fmt"
+	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// nextSteps counts the cache keys that would be left under further settings.
-type nextSteps struct {
-	preset, tracking, both *gate.Gate
-
-	presetKeys             map[uint64]struct{}
-	trackingKeys, bothKeys []uint64 // with repeats; smaller than a set
-	splits                 splits
+// Next is the advice, and what some common settings would gain whether they are safe or not.
+type Next struct {
+	WithPreset      int          `json:"distinct_with_preset"`
+	WithoutTracking int          `json:"distinct_without_tracking"`
+	WithBoth        int          `json:"distinct_with_both"`
+	WithAdvice      int          `json:"distinct_with_advice"`
+	Settings        []Suggestion `json:"settings"`
+	Params          []Split      `json:"params"`
+	ParamsAreShort  bool         `json:"params_incomplete"`
+	Caddyfile       string       `json:"caddyfile"`
 }
 
-func withPreset(p policy.Policy) policy.Policy {
-	p.Preset = policy.Cache
-	return p
-}
-
-func withoutTracking(p policy.Policy) policy.Policy {
-	p.Query.Findings = gate.WithTreatment(p.Query.Findings, policy.TrackingParam, policy.Fix)
-	return p
-}
-
-func newNextSteps(g *gate.Gate) (*nextSteps, error) {
-	preset, presetErr := gate.New(withPreset(g.Policy), g.Action)
-	tracking, trackingErr := gate.New(withoutTracking(g.Policy), g.Action)
-	both, bothErr := gate.New(withPreset(withoutTracking(g.Policy)), g.Action)
-	next := &nextSteps{preset: preset, tracking: tracking, both: both, presetKeys: map[uint64]struct{}{}, splits: newSplits()}
-	return next, cmp.Or(presetErr, trackingErr, bothErr)
-}
-
-// add takes a target, and its key under the audited policy.
-func (n *nextSteps) add(target string, current cacheKey) {
-	under := func(g *gate.Gate) cacheKey {
-		// A refusal is no gain, so such a target keeps the key that it has.
-		return cacheKey{current.host, cmp.Or(g.Target(target).Forward, current.target)}
+func (a *Audit) reportNext(current *view) Next {
+	addCache := func(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
+	fixTracking := func(policy.Policy) config.Line { return config.Treat(policy.Query, policy.TrackingParam, policy.Fix) }
+	withPreset, withoutTracking := a.everywhere(current, addCache), a.everywhere(current, fixTracking)
+	next := Next{
+		WithPreset:      withPreset.keyCount(),
+		WithoutTracking: withoutTracking.keyCount(),
+		WithBoth:        a.everywhere(withPreset, fixTracking).keyCount(),
+		Settings:        []Suggestion{},
 	}
-	untracked, key := under(n.tracking), under(n.preset)
-	id := hash(key)
-	if _, ok := n.presetKeys[id]; !ok {
-		n.presetKeys[id] = struct{}{}
-		n.splits.add(key)
+	next.Params, next.ParamsAreShort = a.rankParams(withPreset)
+
+	advised, used := current, a.usedInstances()
+	var directives []string
+	for _, instance := range used {
+		var suggestions []Suggestion
+		advised, suggestions = a.advise(advised, instance)
+		next.Settings = append(next.Settings, suggestions...)
+		if len(suggestions) > 0 || len(used) == 1 {
+			comments := append(a.placeNotes(instance), a.applicationNotes(current, instance)...)
+			directives = append(directives, advised.deciders[instance].Settings.Directive(comments...))
+		}
 	}
-	if untracked != current {
-		id = hash(under(n.both))
-	}
-	n.trackingKeys, n.bothKeys = append(n.trackingKeys, hash(untracked)), append(n.bothKeys, id)
+	next.WithAdvice, next.Caddyfile = advised.keyCount(), strings.Join(directives, "")
+	return next
 }
 
-// distinct sorts hashes in place, and returns them without repeats.
-func distinct(hashes []uint64) []uint64 {
-	slices.Sort(hashes)
-	return slices.Compact(hashes)
+// everywhere returns a view in which each instance has one more line.
+func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view {
+	for _, instance := range a.usedInstances() {
+		d := v.deciders[instance]
+		trial, err := d.With(line(d.Settings.Policy))
+		if err == nil && trial.PolicyID != d.PolicyID {
+			v = a.try(v, instance, trial, everyEntry)
+		}
+	}
+	return v
+}
+
+func (a *Audit) placeNotes(instance int) (notes []string) {
+	if len(a.instances) > 1 {
+		notes = append(notes, fmt.Sprintf("This replaces handler %d.", a.instances[instance].Number))
+	}
+	if a.instances[instance].HasMatcher {
+		notes = append(notes, "Keep the matcher that this directive has now.")
+	}
+	return notes
 }

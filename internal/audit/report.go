@@ -5,33 +5,48 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/directive"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/replay"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // A Report is the result of an audit. Its JSON names are a released interface.
 type Report struct {
-	Policy       string   `json:"policy"`
-	Requests     int      `json:"requests"`
-	Skipped      int      `json:"skipped"`
-	SkippedLines []string `json:"skipped_lines"`
+	Verdict      Verdict                `json:"verdict"`
+	Policy       string                 `json:"policy"`
+	Requests     int                    `json:"requests"`
+	Skipped      int                    `json:"skipped"`
+	SkippedLines []string               `json:"skipped_lines"`
+	Formats      []accesslog.FormatSeen `json:"formats"`
+	Warnings     []string               `json:"warnings"`
 
-	Rejected int                  `json:"rejected"`
-	Changed  int                  `json:"changed"`
-	Outcomes map[gate.Outcome]int `json:"outcomes"`
-	Findings []Finding            `json:"findings"`
-	Refusals []Finding            `json:"refusals"`
+	Rejected int                    `json:"rejected"`
+	Changed  int                    `json:"changed"`
+	Outcomes map[decide.Outcome]int `json:"outcomes"`
+	Findings []Finding              `json:"findings"`
+	Refusals []Finding              `json:"refusals"`
+	Hazards  []Hazard               `json:"hazards"`
+	Replay   *replay.Result         `json:"replay,omitempty"`
 
-	Cacheable      int     `json:"cacheable"`
-	DistinctBefore int     `json:"distinct_before"`
-	DistinctAfter  int     `json:"distinct_after"`
-	HitRatioBefore float64 `json:"hit_ratio_before"`
-	HitRatioAfter  float64 `json:"hit_ratio_after"`
-	Groups         []Group `json:"groups"`
+	Gain
+	Storable *Gain   `json:"storable,omitempty"` // of the answers that a shared cache may store
+	Groups   []Group `json:"groups"`
 
 	Next Next `json:"next"`
+
+	unhandled int // requests that meet no instance
 }
+
+// A Verdict says whether to enforce the config.
+type Verdict string
+
+// The verdicts.
+const (
+	Safe     Verdict = "safe"     // there is evidence, and it shows no harm
+	Unproven Verdict = "unproven" // it shows none, but the log or the replay lacks what would show it
+	Review   Verdict = "review"   // there are refusals, hazards or differences
+)
 
 // A Finding counts the requests that have one finding.
 type Finding struct {
@@ -42,64 +57,88 @@ type Finding struct {
 	Examples  []Example        `json:"examples"`
 }
 
-// A Group is one cache key into which several spellings merge.
-type Group struct {
-	Canonical string `json:"canonical"`
-	Spellings int    `json:"spellings"`
-	Requests  int    `json:"requests"`
-}
-
-// Next is what further settings would gain.
-type Next struct {
-	WithPreset      int     `json:"distinct_with_preset"`
-	WithoutTracking int     `json:"distinct_without_tracking"`
-	WithBoth        int     `json:"distinct_with_both"`
-	Params          []Split `json:"params"`
-	ParamsAreShort  bool    `json:"params_incomplete"`
-	Caddyfile       string  `json:"caddyfile"`
-}
-
-// Report ends the audit. handlerLines are the Caddyfile lines of the settings
-// beside the policy, which the proposed directive must not lose.
-func (a *Audit) Report(handlerLines []string) Report {
-	r := Report{
-		Policy:        a.gate.PolicyID,
-		Skipped:       a.skipped,
-		SkippedLines:  append([]string{}, a.skippedLines...),
-		Outcomes:      map[gate.Outcome]int{},
-		Findings:      []Finding{},
-		Refusals:      []Finding{},
-		DistinctAfter: len(a.merges.groups),
-		Groups:        []Group{},
+// Report ends the audit.
+func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Report {
+	a.seen = nil // the trials need the memory
+	v := a.configured()
+	r := &Report{
+		Policy:       a.policyIDs(),
+		Skipped:      a.skipped,
+		SkippedLines: append([]string{}, a.skippedLines...),
+		Formats:      formats,
+		Warnings:     append([]string{}, warnings...),
+		Outcomes:     map[decide.Outcome]int{},
+		Findings:     []Finding{},
+		Refusals:     []Finding{},
+		Hazards:      a.reportHazards(v),
+		Gain:         a.gain(v, func(e *entry) uint32 { return e.requests }),
+		Groups:       a.largestGroups(v),
+		Next:         a.reportNext(v),
 	}
-	a.reportClasses(&r)
-	for _, g := range a.merges.groups {
-		r.Cacheable += g.requests
-		r.DistinctBefore += g.spellings
+	if a.hasStatus {
+		r.Storable = new(a.gain(v, func(e *entry) uint32 { return e.storable }))
 	}
-	r.HitRatioBefore = share(r.Cacheable-r.DistinctBefore, r.Cacheable)
-	r.HitRatioAfter = share(r.Cacheable-r.DistinctAfter, r.Cacheable)
-	for _, named := range a.merges.largest {
-		g := a.merges.groups[named.id]
-		r.Groups = append(r.Groups, Group{named.canonical, g.spellings, g.requests})
-	}
-	r.Next = a.reportNext(r.DistinctAfter, handlerLines)
+	a.reportClasses(r)
+	r.Verdict = r.verdict()
 	return r
 }
 
+// SetReplay adds the result of a replay.
+func (r *Report) SetReplay(result replay.Result) {
+	r.Replay = &result
+	r.Verdict = r.verdict()
+}
+
+func (r *Report) verdict() Verdict {
+	switch {
+	case len(r.Refusals) > 0, len(r.Hazards) > 0, r.Replay != nil && len(r.Replay.Differences) > 0:
+		return Review
+	case r.doubt() != "":
+		return Unproven
+	}
+	return Safe
+}
+
+// doubt says why finding no harm proves little, if it does.
+func (r *Report) doubt() string {
+	lacks := func(gap accesslog.Gap) bool {
+		return slices.ContainsFunc(r.Formats, func(f accesslog.FormatSeen) bool { return slices.Contains(f.Lacks, gap) })
+	}
+	switch {
+	case r.unhandled == r.Requests:
+		return "no request reaches a canonicalize handler of the config"
+	case lacks(accesslog.GapSpelling):
+		return "the log has lost the clients' spelling"
+	case r.Replay != nil && r.Replay.IsCutShort:
+		return "the replay did not finish"
+	case r.Replay != nil && r.Replay.Same == 0 && r.Replay.Sampled+r.Replay.Skipped > 0:
+		return "the replay could compare no page"
+	case r.Replay == nil && r.Changed > 0 && lacks(accesslog.GapStatus):
+		return "the log has no statuses; ask the origin with --replay"
+	}
+	return ""
+}
+
 func (a *Audit) reportClasses(r *Report) {
-	for outcome := range gate.OutcomeCount {
+	requests := make([]int, len(a.classes))
+	for _, e := range a.entries {
+		requests[e.class] += int(e.requests)
+		if e.instance == NoInstance {
+			r.unhandled += int(e.requests)
+		}
+	}
+	for outcome := range decide.OutcomeCount {
 		r.Outcomes[outcome] = 0
 	}
 	counts := map[exampleKey]int{}
-	for _, c := range a.classes {
-		r.Requests += c.requests
-		r.Outcomes[c.outcome] += c.requests
+	for id, c := range a.classes {
+		r.Requests += requests[id]
+		r.Outcomes[c.outcome] += requests[id]
 		for _, f := range c.found {
-			counts[exampleKey{f, c.hint}] += c.requests
+			counts[exampleKey{f, c.hint}] += requests[id]
 		}
 	}
-	r.Rejected, r.Changed = r.Outcomes[gate.Rejected], r.Outcomes[gate.Rewritten]+r.Outcomes[gate.Redirected]
+	r.Rejected, r.Changed = r.Outcomes[decide.Rejected], r.Outcomes[decide.Rewritten]+r.Outcomes[decide.Redirected]
 	for key, requests := range counts {
 		list := &r.Findings
 		if key.hint != "" {
@@ -108,35 +147,8 @@ func (a *Audit) reportClasses(r *Report) {
 		*list = append(*list, Finding{key.found.String(), key.found.Treatment, requests, key.hint, a.examples[key]})
 	}
 	for _, list := range [][]Finding{r.Findings, r.Refusals} {
-		slices.SortFunc(list, func(x, y Finding) int { return cmp.Or(y.Requests-x.Requests, strings.Compare(x.Finding, y.Finding)) })
+		slices.SortFunc(list, func(x, y Finding) int {
+			return cmp.Or(y.Requests-x.Requests, strings.Compare(x.Finding, y.Finding), strings.Compare(x.Hint, y.Hint))
+		})
 	}
-}
-
-// reportNext proposes only settings that merge keys, and never a drop: a name
-// with many values may be the page's id.
-func (a *Audit) reportNext(keys int, handlerLines []string) Next {
-	const paramsShown = 5
-	next := Next{
-		WithPreset:      len(a.next.presetKeys),
-		WithoutTracking: len(distinct(a.next.trackingKeys)),
-		WithBoth:        len(distinct(a.next.bothKeys)),
-		Params:          a.next.splits.top(paramsShown),
-		ParamsAreShort:  a.next.splits.isShort,
-	}
-	proposed := a.gate.Policy
-	if next.WithBoth < next.WithoutTracking || next.WithBoth < keys && next.WithBoth == next.WithPreset {
-		proposed = withPreset(proposed)
-	}
-	if next.WithBoth < next.WithPreset {
-		proposed = withoutTracking(proposed)
-	}
-	next.Caddyfile = directive.Write(proposed, slices.Concat(handlerLines, paramNotes(next))...)
-	return next
-}
-
-func share(part, whole int) float64 {
-	if whole == 0 {
-		return 0
-	}
-	return float64(part) / float64(whole)
 }

@@ -2,181 +2,206 @@ package audit
 
 import (
 	"fmt"
-	"math"
+	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/replay"
 )
 
 const (
-	screenWidth = 100
-	barWidth    = 30
-	rowsShown   = 6
-	groupsShown = 3
-	smallGain   = 0.01
+	rowsShown = 4 // of each list; --json has them all
+	smallGain = 0.01
 )
 
-// page collects the lines of a report.
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
-
-// Text returns the report on about one screen.
-func (r Report) Text() string {
+// Text returns the report on about one screen, with the verdict first.
+func (r *Report) Text() string {
 	var p page
-	p.line("%s under policy %s", counted(r.Requests, "request"), r.Policy)
-	if r.Skipped > 0 {
-		more := ""
-		if r.Skipped > len(r.SkippedLines) {
-			more = ", ..."
-		}
-		p.line("Skipped %s that could not be read: %s%s", counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more)
-	}
-	r.writeChanges(&p)
+	r.writeVerdict(&p)
+	r.writeInput(&p)
 	r.writeBreaks(&p)
+	r.writeChanges(&p)
 	r.writeGain(&p)
 	r.writeNext(&p)
 	return p.String()
 }
 
-func (r Report) writeChanges(p *page) {
+func (r *Report) writeVerdict(p *page) {
+	switch r.Verdict {
+	case Review:
+		var reasons []string
+		if r.Rejected > 0 {
+			reasons = append(reasons, counted(r.Rejected, "refused request"))
+		}
+		if len(r.Hazards) > 0 {
+			reasons = append(reasons, counted(len(r.Hazards), "kind")+" of hazard")
+		}
+		if r.Replay != nil && len(r.Replay.Differences) > 0 {
+			reasons = append(reasons, counted(len(r.Replay.Differences), "difference")+" at the origin")
+		}
+		p.line("Look before you enforce: %s.", strings.Join(reasons, ", "))
+	case Unproven:
+		p.line("No harm shows, but %s.", r.doubt())
+	default:
+		if r.Replay != nil {
+			p.line("Safe to enforce: no refusal, no hazard, and no difference at the origin.")
+		} else {
+			p.line("Safe to enforce, as far as the log shows: no refusal and no hazard. --replay asks the origin too.")
+		}
+	}
+}
+
+func (r *Report) writeInput(p *page) {
+	p.line("\n%s under policy %s", counted(r.Requests, "request"), r.Policy)
+	for _, f := range r.Formats {
+		lacks := ""
+		if len(f.Lacks) > 0 {
+			lacks = ", with no " + config.List(f.Lacks)
+		}
+		p.line("  %s in the format %s%s", comma(f.Requests), f.Name, lacks)
+	}
+	if r.unhandled > 0 {
+		p.line("  %s of them reach no canonicalize handler", comma(r.unhandled))
+	}
+	if r.Skipped > 0 {
+		more := ""
+		if r.Skipped > len(r.SkippedLines) {
+			more = ", ..."
+		}
+		p.line("  Skipped %s that could not be read: %s%s", counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more)
+	}
+	for _, warning := range r.Warnings {
+		p.line("  Warning: %s", warning)
+	}
+}
+
+// firstRows returns the rows that fit the screen, and a function that says how many did not.
+func firstRows[T any](p *page, all []T, noun string) (shown []T, tellRest func()) {
+	return all[:min(len(all), rowsShown)], func() {
+		if len(all) > rowsShown {
+			p.line("  and %s, which --json lists", counted(len(all)-rowsShown, "more "+noun))
+		}
+	}
+}
+
+func (p *page) hint(hint string) {
+	for i, line := range strings.Split(hint, "\n") {
+		p.line("      %-9s %s", map[bool]string{true: "to avoid:"}[i == 0], line)
+	}
+}
+
+func (r *Report) writeBreaks(p *page) {
+	p.line("\nWhat breaks?")
+	if len(r.Refusals)+len(r.Hazards) == 0 {
+		p.line("  No request is refused, and the log shows no hazard.")
+	}
+	refusals, tellRest := firstRows(p, r.Refusals, "refusal")
+	for _, f := range refusals {
+		p.line("  %-26s %10s  refused; to admit: %s", f.Finding, comma(f.Requests), f.Hint)
+		p.line("      %s", clip(f.Examples[0].Raw, f.Examples[0].focus, screenWidth-6))
+	}
+	tellRest()
+	for _, h := range r.Hazards {
+		p.line("  %-18s %10s  %s", h.Kind, comma(h.Requests), h.meaning)
+		for _, e := range h.Examples[:min(len(h.Examples), 1)] {
+			if e.Other != "" {
+				p.line("      %s", sideBySide(e.Raw, " and ", e.Other, screenWidth-6))
+			} else {
+				p.line("      %s", e.change(screenWidth-6))
+			}
+		}
+		p.hint(h.Hint)
+	}
+	if r.Replay != nil {
+		writeReplay(p, r.Replay)
+	}
+}
+
+// writeReplay shows, of each kind of difference, the one with the fewest findings.
+func writeReplay(p *page, result *replay.Result) {
+	p.line("  Replayed %s: %s the same, %s different, %s unstable; %s skipped", counted(result.Sampled, "URL"),
+		comma(result.Same), comma(len(result.Differences)), comma(result.Unstable), comma(result.Skipped))
+	differences := slices.Clone(result.Differences)
+	slices.SortStableFunc(differences, func(x, y replay.Difference) int { return len(x.Findings) - len(y.Findings) })
+	counts := map[replay.Kind]int{}
+	for _, d := range differences {
+		counts[d.Kind]++
+	}
+	for _, d := range differences {
+		if counts[d.Kind] == 0 {
+			continue
+		}
+		p.line("  %-18s %10s  %s", d.Kind, comma(counts[d.Kind]), clip(d.Detail, 0, screenWidth-33))
+		p.line("      %s", sideBySide(d.Raw, " -> ", d.Canonical, screenWidth-6))
+		p.hint(d.Hint)
+		delete(counts, d.Kind)
+	}
+}
+
+func (r *Report) writeChanges(p *page) {
 	p.line("\nWhat changes?")
-	for outcome := range gate.OutcomeCount {
+	for outcome := range decide.OutcomeCount {
 		if n := r.Outcomes[outcome]; n > 0 {
 			p.line("  %-26s %10s %6s  %s", outcome, comma(n), percent(share(n, r.Requests)), bar(share(n, r.Requests)))
 		}
 	}
-	for i, f := range r.Findings {
-		if i == rowsShown {
-			p.line("  and %s, which --json lists", counted(len(r.Findings)-i, "more finding"))
-			break
-		}
+	findings, tellRest := firstRows(p, r.Findings, "finding")
+	for _, f := range findings {
 		p.line("  %-26s %10s %7s %s", f.Finding, comma(f.Requests), f.Treatment, f.Examples[0].change(screenWidth-48))
 	}
+	tellRest()
 }
 
-func (r Report) writeBreaks(p *page) {
-	p.line("\nWhat breaks?")
-	if len(r.Refusals) == 0 {
-		p.line("  No request is refused.")
-	}
-	for _, f := range r.Refusals {
-		p.line("  %-26s %10s  to admit: %s", f.Finding, comma(f.Requests), f.Hint)
-		for _, example := range f.Examples[:min(len(f.Examples), max(1, rowsShown/2/len(r.Refusals)))] {
-			p.line("      %s", clip(example.Raw, example.focus, screenWidth-6))
-		}
-	}
-}
-
-func (r Report) writeGain(p *page) {
+func (r *Report) writeGain(p *page) {
 	p.line("\nWhat do I gain?")
 	if r.Cacheable == 0 {
 		p.line("  Nothing: there is no accepted GET or HEAD request for a cache to store.")
 		return
 	}
-	p.line("  %-26s %10s %6s  (best possible hit ratio)", "", "cache keys", "hits")
-	p.line("  %-26s %10s %6s  %s", "before", comma(r.DistinctBefore), percent(r.HitRatioBefore), bar(r.HitRatioBefore))
-	p.line("  %-26s %10s %6s  %s", "after", comma(r.DistinctAfter), percent(r.HitRatioAfter), bar(r.HitRatioAfter))
+	row := func(name string, g Gain) {
+		p.line("  %-26s %s -> %s keys; best possible hit ratio %s -> %s", name,
+			comma(g.DistinctBefore), comma(g.DistinctAfter), percent(g.HitRatioBefore), percent(g.HitRatioAfter))
+	}
+	row("GET and HEAD requests", r.Gain)
+	if r.Storable != nil && r.Storable.Cacheable > 0 {
+		row("those a cache may store", *r.Storable)
+	}
 	switch gain := share(r.DistinctBefore-r.DistinctAfter, r.DistinctBefore); {
-	case gain == 0:
+	case gain <= 0 || len(r.Groups) == 0:
 		p.line("  The gain is small to none: this policy merges no keys in this traffic.")
+		return
 	case gain < smallGain:
-		p.line("  The gain is small: under 1%% fewer keys. The largest merged groups:")
+		p.line("  The gain is small: under 1%% fewer keys. The largest merged group:")
 	default:
-		p.line("  That is %s fewer keys. The largest merged groups:", percent(gain))
+		p.line("  That is %s fewer keys. The largest merged group:", percent(gain))
 	}
-	for _, g := range r.Groups[:min(len(r.Groups), groupsShown)] {
-		size := fmt.Sprintf("%s, %s", counted(g.Spellings, "spelling"), counted(g.Requests, "request"))
-		p.line("    %-35s %s", size, clip(g.Canonical, 0, screenWidth-40))
-	}
+	g := r.Groups[0]
+	size := counted(g.Spellings, "spelling") + ", " + counted(g.Requests, "request")
+	p.line("      %-33s %s", size, clip(g.Canonical, 0, screenWidth-40))
 }
 
-func (r Report) writeNext(p *page) {
+func (r *Report) writeNext(p *page) {
 	p.line("\nWhat next?")
-	for _, step := range []struct {
-		name string
-		keys int
-	}{{"with preset cache", r.Next.WithPreset}, {"with fix tracking_param", r.Next.WithoutTracking}, {"with both", r.Next.WithBoth}} {
-		gain := "no further gain"
-		if step.keys < r.DistinctAfter {
-			gain = percent(share(r.DistinctAfter-step.keys, r.DistinctAfter)) + " fewer keys"
+	if len(r.Next.Params) > 0 {
+		p.line("  These names split the most keys. One may be the page's id, so ask before you drop it.")
+	}
+	for _, split := range r.Next.Params[:min(len(r.Next.Params), rowsShown-1)] {
+		keys, evidence := counted(split.Keys, "key"), "the log cannot compare the answers"
+		if r.Next.ParamsAreShort {
+			keys = "at least " + keys
 		}
-		p.line("  %-26s %10s  %s", step.name, comma(step.keys), gain)
+		if split.Compared > 0 {
+			evidence = fmt.Sprintf("%s of %s got the same ETag or size", comma(split.SameAnswer), comma(split.Compared))
+		}
+		p.line("      %-22s %10s  %s", split.Name, keys, evidence)
 	}
-	p.WriteString("\n" + r.Next.Caddyfile)
-}
-
-func paramNotes(next Next) []string {
-	if len(next.Params) == 0 {
-		return nil
+	if len(r.Next.Settings) == 0 {
+		p.line("  No further setting saves keys without a new hazard or refusal.")
+	} else {
+		p.line("  This leaves %s, and adds no hazard or refusal in this log. Try it with --replay:", counted(r.Next.WithAdvice, "key"))
 	}
-	notes := []string{"# These names split the most keys. One may be the page's id: ask the origin first."}
-	atLeast := ""
-	if next.ParamsAreShort {
-		atLeast = "at least "
+	if r.Next.Caddyfile != "" {
+		p.WriteString("\n" + r.Next.Caddyfile)
 	}
-	for _, split := range next.Params {
-		// A Caddyfile expands {$NAME} even in a comment.
-		notes = append(notes, fmt.Sprintf("#   %s: %s%s", strings.ReplaceAll(split.Name, "{", "%7B"), atLeast, counted(split.Keys, "key")))
-	}
-	return notes
-}
-
-// change shows the raw and canonical forms, or as much of them as is about one finding.
-func (e Example) change(width int) string {
-	half := (width - len(" -> ")) / 2
-	switch {
-	case e.Raw != e.Canonical && len(e.Raw)+len(e.Canonical) <= 2*half:
-		return e.Raw + " -> " + e.Canonical
-	case e.Raw == e.Canonical || e.findings > 1: // the first difference may be another finding's
-		return clip(e.Raw, e.focus, width)
-	}
-	same := 0
-	for same < min(len(e.Raw), len(e.Canonical)) && e.Raw[same] == e.Canonical[same] {
-		same++
-	}
-	return clip(e.Raw, same, half) + " -> " + clip(e.Canonical, same, half)
-}
-
-// clip cuts ASCII text to a width, keeping the byte at focus in view.
-func clip(s string, focus, width int) string {
-	if len(s) <= width {
-		return s
-	}
-	lead := ""
-	if start := focus - width/3; start > 0 {
-		lead, s, width = "…", s[start:], width-1
-	}
-	if len(s) > width {
-		s = s[:width-1] + "…"
-	}
-	return lead + s
-}
-
-func bar(fraction float64) string {
-	if full := int(math.Round(fraction * barWidth)); full > 0 || fraction == 0 {
-		return strings.Repeat("█", full)
-	}
-	return "▏"
-}
-
-func percent(fraction float64) string {
-	switch {
-	case 0 < fraction && fraction < 0.001:
-		return "<0.1%"
-	case 0.999 < fraction && fraction < 1:
-		return ">99.9%"
-	}
-	return fmt.Sprintf("%.1f%%", 100*fraction)
-}
-
-func comma(n int) string { return humanize.Comma(int64(n)) }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return comma(n) + " " + noun
 }

@@ -1,99 +1,179 @@
 package command
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
-	"time"
+	"runtime/debug"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/audit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/replay"
 )
 
-func runAudit(cmd *cobra.Command, s Settings, files []string, asJSON bool) error {
-	a, err := audit.New(s.Gate, s.Redactor)
+type auditOptions struct {
+	asJSON bool
+	origin string
+	sample int
+	rate   float64
+}
+
+func (o *auditOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.asJSON, "json", false, "Print the report as JSON")
+	flags.StringVar(&o.origin, "replay", "", "Ask this origin for changed URLs in both spellings, as in http://127.0.0.1:8081")
+	flags.IntVar(&o.sample, "sample", 200, "How many URLs to replay")
+	flags.Float64Var(&o.rate, "rate", 10, "The most requests a second for --replay")
+}
+
+// newReplayer checks the flags before any log is read. It returns nil without --replay.
+func (o *auditOptions) newReplayer(cmd *cobra.Command) (*replay.Replayer, error) {
+	isGiven := cmd.Flags().Changed
+	switch {
+	case !isGiven("replay") && (isGiven("sample") || isGiven("rate")):
+		return nil, errors.New("--sample and --rate need --replay")
+	case !isGiven("replay"):
+		return nil, nil
+	case o.sample < 1:
+		return nil, fmt.Errorf("--sample %d is out of range; give 1 or more", o.sample)
+	}
+	return replay.New(o.origin, o.rate)
+}
+
+func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) error {
+	replayer, err := o.newReplayer(cmd)
 	if err != nil {
 		return err
 	}
-	if len(files) == 0 {
-		files = []string{"-"}
+	// What an audit keeps has no pointers, so more collections cost little and save much memory.
+	debug.SetGCPercent(30)
+	logs := &logReader{
+		audit:    audit.New(h.instances, h.route, h.redactor),
+		handlers: h,
+		progress: newProgress(cmd.ErrOrStderr()),
 	}
-	p := newProgress(cmd.ErrOrStderr())
-	for i := 0; i < len(files) && err == nil; i++ {
-		err = auditFile(a, files[i], cmd.InOrStdin(), p)
-	}
-	p.clear()
+	err = logs.readAll(files, cmd.InOrStdin())
+	logs.progress.clear()
 	if err != nil {
 		return err
 	}
-	report := a.Report(s.HandlerLines)
-	if !asJSON {
-		_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
+	report := logs.audit.Report(logs.reader.Formats(), append(logs.reader.Warnings(), logs.warnings...))
+
+	var replayErr error
+	if replayer != nil {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+		defer stop()
+		pairs, skipped := logs.audit.Sample(o.sample)
+		var result replay.Result
+		result, replayErr = replayer.Run(ctx, pairs, func(done int) {
+			logs.progress.show(fmt.Sprintf("%d of %d URLs replayed", done, len(pairs)))
+		})
+		logs.progress.clear()
+		result.Skipped += skipped
+		report.SetReplay(result)
+	}
+	if err := cmp.Or(o.print(cmd.OutOrStdout(), report), replayErr); err != nil {
 		return err
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
+	if report.Replay != nil && len(report.Replay.Differences) > 0 {
+		cmd.SilenceErrors = true // the report has said it
+		return errors.New("the replay found differences")
+	}
+	return nil
+}
+
+func (o *auditOptions) print(out io.Writer, report *audit.Report) error {
+	if !o.asJSON {
+		_, err := io.WriteString(out, report.Text())
+		return err
+	}
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(report)
 }
 
-func auditFile(a *audit.Audit, name string, in io.Reader, p *progress) error {
-	if name == "-" {
-		name = "stdin"
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in = file
+// A logReader feeds files to an audit.
+type logReader struct {
+	audit    *audit.Audit
+	handlers *handlers
+	reader   accesslog.Reader
+	progress *progress
+	requests int64
+	warnings []string
+}
+
+// readAll passes over an empty file, which a log rotation leaves, unless all are empty.
+func (l *logReader) readAll(files []string, stdin io.Reader) error {
+	if len(files) == 0 {
+		files = []string{"-"}
 	}
-	err := accesslog.Read(in,
-		func(r accesslog.Request) { a.Add(r); p.step(name) },
-		func(line int) { a.Skip(name, line); p.step(name) },
-	)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	var empty []string
+	for _, name := range files {
+		shown := logtext.Printable(name)
+		if name == "-" {
+			shown = "stdin"
+		}
+		err := l.read(name, shown, stdin)
+		if junk, ok := errors.AsType[*accesslog.UnreadableError](err); ok && junk.Text != "" {
+			err = fmt.Errorf("%w\nline %d: %s", err, junk.Line, l.handlers.redactor.Line(junk.Text))
+		}
+		if errors.Is(err, accesslog.ErrEmpty) {
+			empty = append(empty, shown)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", shown, err)
+		}
+	}
+	if len(empty) == len(files) {
+		return fmt.Errorf("%s: %w", strings.Join(empty, ", "), accesslog.ErrEmpty)
+	}
+	if len(empty) > 0 {
+		l.warnings = append(l.warnings, "There is no request in "+strings.Join(empty, ", ")+".")
 	}
 	return nil
 }
 
-// progress shows a count of lines on a terminal, once a run has lasted a second.
-type progress struct {
-	terminal *os.File // nil if standard error is not one
-	lines    int64
-	due      time.Time
-	isShown  bool
+func (l *logReader) read(name, shown string, in io.Reader) error {
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return errors.Unwrap(err) // the caller names the file
+		}
+		defer file.Close()
+		in = file
+	}
+	stoppable := &stoppableReader{Reader: in}
+	err := l.reader.Read(stoppable, func(r accesslog.Request) {
+		r.Host = cmp.Or(r.Host, l.handlers.host)
+		if stoppable.err == nil {
+			stoppable.err = l.audit.Add(r)
+		}
+		if l.requests++; l.requests%1024 == 0 {
+			l.progress.show(humanize.Comma(l.requests) + " requests read, now in " + filepath.Base(shown))
+		}
+	}, func(line int) { l.audit.Skip(shown, line) })
+	return cmp.Or(stoppable.err, err)
 }
 
-const eraseLine = "\r\x1b[K"
-
-func newProgress(w io.Writer) *progress {
-	p := &progress{due: time.Now().Add(time.Second)}
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		p.terminal = file
-	}
-	return p
+// A stoppableReader ends the reading of a long log once the audit has failed.
+type stoppableReader struct {
+	io.Reader
+	err error
 }
 
-func (p *progress) step(file string) {
-	p.lines++
-	if p.terminal == nil || p.lines%1024 != 0 || time.Now().Before(p.due) {
-		return
+func (r *stoppableReader) Read(p []byte) (int, error) {
+	if r.err != nil {
+		return 0, r.err
 	}
-	p.due, p.isShown = time.Now().Add(200*time.Millisecond), true
-	fmt.Fprintf(p.terminal, "%s%s lines read, now in %s", eraseLine, humanize.Comma(p.lines), logtext.Printable(filepath.Base(file)))
-}
-
-func (p *progress) clear() {
-	if p.isShown {
-		fmt.Fprint(p.terminal, eraseLine)
-	}
+	return r.Reader.Read(p)
 }

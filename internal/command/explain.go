@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -21,10 +22,23 @@ type markedFinding struct {
 	carets         []byte
 }
 
-func explanation(g *gate.Gate, input string) string {
+func explain(h *handlers, input string) (string, error) {
+	d, routed, err := h.forInput(input)
+	switch {
+	case err != nil:
+		return "", err
+	case d == nil:
+		return "No canonicalize handler of the config gets this request.\n", nil
+	case routed != input:
+		return "The handler gets it as:\n" + explanation(d, routed), nil
+	}
+	return explanation(d, input), nil
+}
+
+func explanation(d *decide.Decider, input string) string {
 	var out strings.Builder
 	shown := logtext.Printable(input)
-	findings := markFindings(input, g.Engine.Explain(input))
+	findings := markFindings(input, d.Engine.Explain(input))
 	for start := 0; start < len(shown); start += explainWidth {
 		end := min(start+explainWidth, len(shown))
 		fmt.Fprintln(&out, shown[start:end])
@@ -39,14 +53,15 @@ func explanation(g *gate.Gate, input string) string {
 	}
 	for _, f := range findings {
 		fmt.Fprintf(&out, "\n%s at offset %d: %s\n", f.Found, f.Offset, f.Finding.Meaning())
-		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, g.Action), howToChange(f.Found, g.Action))
+		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, d.Action), howToChange(f.Found, d.Action))
 	}
 
-	v := g.Reference(input)
+	v := d.Reference(input)
+	fmt.Fprintf(&out, "\nResult under policy %s: ", d.PolicyID)
 	if v.Refusal != nil {
-		fmt.Fprintf(&out, "\nResult under policy %s: rejected for %s; to admit: %s\n", g.PolicyID, v.Refusal.Cause.Found, v.Refusal.Hint)
+		fmt.Fprintf(&out, "rejected for %s; to admit: %s\n", v.Refusal.Cause.Found, v.Refusal.Hint)
 	} else {
-		fmt.Fprintf(&out, "\nResult under policy %s: %s\n%s\n", g.PolicyID, v.Outcome, logtext.Printable(cmp.Or(v.Location, v.Forward)))
+		fmt.Fprintf(&out, "%s\n%s\n", v.Outcome, logtext.Printable(cmp.Or(v.Location, v.Forward)))
 	}
 	return out.String()
 }
@@ -80,7 +95,7 @@ func whatWasDone(f normalize.Found, action policy.Action) string {
 		return "Passed on under action pass"
 	case f.Treatment == policy.Keep:
 		return "Kept"
-	case action == policy.ActionReject && gate.Respells(f):
+	case action == policy.ActionReject && decide.Respells(f):
 		return "Refused under action reject"
 	case f.Treatment == policy.Replace:
 		return "Replaced with U+FFFD"
@@ -92,17 +107,18 @@ func howToChange(f normalize.Found, action policy.Action) string {
 	var lines []string
 	for _, t := range f.Finding.Treatments() {
 		// Under action pass, all that counts is whether it is rejected.
-		if t != f.Treatment && (action != policy.ActionPass || t == policy.Reject || f.Treatment == policy.Reject) {
+		hasEffect := action != policy.ActionPass || t == policy.Reject || f.Treatment == policy.Reject
+		if t != f.Treatment && hasEffect {
 			lines = append(lines, t.String()+" "+f.Finding.String())
 		}
 	}
-	switch block := gate.Block(f.Component); {
+	switch block := string(config.BlockOf(f.Component)); {
 	case lines != nil && block != "":
 		return "in the " + block + " block, " + strings.Join(lines, " or ")
 	case lines != nil:
 		return strings.Join(lines, " or ")
 	case f.Treatment == policy.Reject:
-		return gate.Admit(f)
+		return config.HintToAdmit(f)
 	case action == policy.ActionPass:
 		return "action rewrite"
 	}

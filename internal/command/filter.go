@@ -2,28 +2,34 @@ package command
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/gate"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/lines"
-	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // filter writes one line for each input, an empty one for a rejected or blank
 // input, so that the two stay aligned.
-func filter(cmd *cobra.Command, g *gate.Gate, args []string) error {
-	f := &lineFilter{gate: g, out: bufio.NewWriter(cmd.OutOrStdout()), messages: cmd.ErrOrStderr()}
+func filter(cmd *cobra.Command, h *handlers, args []string) error {
+	f := &lineFilter{handlers: h, out: bufio.NewWriter(cmd.OutOrStdout()), messages: cmd.ErrOrStderr()}
+	f.isForTerminal = terminal(cmd.OutOrStdout()) != nil
 	var err error
 	if len(args) == 0 {
-		// Room for a whole URL's other parts, so that the engine gives the verdict.
-		longest := 2*g.Engine.Rules().MaxLength() + 64<<10
+		longest := 0
+		for _, instance := range h.instances {
+			// Room for a whole URL's other parts, so that the engine gives the verdict.
+			longest = max(longest, 2*instance.Engine.Rules().MaxLength()+64<<10)
+		}
 		err = lines.Each(flushingReader{cmd.InOrStdin(), f.out}, longest, f.write)
 	}
 	for i := 0; i < len(args) && err == nil; i++ {
@@ -37,30 +43,78 @@ func filter(cmd *cobra.Command, g *gate.Gate, args []string) error {
 }
 
 type lineFilter struct {
-	gate        *gate.Gate
-	out         *bufio.Writer
-	messages    io.Writer
-	hasRejected bool
+	handlers      *handlers
+	isForTerminal bool
+	out           *bufio.Writer
+	messages      io.Writer
+	hasRejected   bool
 }
 
 func (f *lineFilter) write(line lines.Line) error {
-	var v gate.Verdict
-	switch trimmed := strings.Trim(line.Text, " \t"); {
-	case line.IsTooLong:
-		v.Refusal = gate.TooLong(policy.Target)
-	case trimmed == "":
-	case trimmed != line.Text, strings.Contains(trimmed, "\r"):
+	trimmed := strings.Trim(line.Text, " \t")
+	if trimmed != "" && (trimmed != line.Text || strings.Contains(trimmed, "\r")) {
 		f.tell(line, "warning: white space at its start or end, or a CR without LF, is taken as part of the URL")
-		fallthrough
-	default:
-		v = f.gate.Reference(line.Text)
 	}
-	if v.Refusal != nil {
+	var decision decide.Decision
+	if line.IsTooLong {
+		decision.Refusal = decide.TooLong(policy.Target)
+	} else if trimmed != "" {
+		d, routed, err := f.handlers.forInput(line.Text)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", line.Number, err)
+		}
+		if d != nil {
+			decision = d.Reference(routed)
+		} else {
+			decision.Forward = asCaddyForwards(routed)
+		}
+	}
+	if decision.Refusal != nil {
 		f.hasRejected = true
-		f.tell(line, refusalText(v.Refusal))
+		f.tell(line, refusalText(decision.Refusal))
 	}
-	_, err := f.out.WriteString(v.Forward + "\n")
+	_, err := f.out.WriteString(f.asText(decision.Forward) + "\n")
 	return err
+}
+
+// asCaddyForwards returns what the upstream gets for an input that meets no instance.
+func asCaddyForwards(input string) string {
+	if parts, ok := rawurl.Split(input); ok {
+		parts.Target = asCaddyForwards(parts.RequestTarget())
+		return parts.String()
+	}
+	if u, err := url.ParseRequestURI(input); err == nil {
+		return u.RequestURI()
+	}
+	return escapeUnprintable(input)
+}
+
+// asText escapes what could steer a terminal, in the parts of a URL that go on as
+// they were sent. The target is a cache key, so it stays byte for byte unless
+// the output is a terminal; it never holds an ASCII control byte.
+func (f *lineFilter) asText(output string) string {
+	parts, isURL := rawurl.Split(output)
+	if f.isForTerminal {
+		return escapeUnprintable(output)
+	}
+	if !isURL {
+		return output
+	}
+	for _, part := range []*string{&parts.Userinfo, &parts.Host, &parts.Fragment} {
+		*part = escapeUnprintable(*part)
+	}
+	return parts.String()
+}
+
+func escapeUnprintable(s string) string {
+	var out strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		isPrintable := unicode.IsPrint(r) && (r != utf8.RuneError || size > 1)
+		out.WriteString(rawurl.Escape(s[:size], rawurl.UpperHex, func(byte) bool { return !isPrintable }))
+		s = s[size:]
+	}
+	return out.String()
 }
 
 // tell flushes first, so that on a terminal a message stands by its line.
@@ -69,7 +123,7 @@ func (f *lineFilter) tell(line lines.Line, message string) {
 	fmt.Fprintf(f.messages, "line %d: %s\n", line.Number, message)
 }
 
-func refusalText(r *gate.Refusal) string {
+func refusalText(r *decide.Refusal) string {
 	return fmt.Sprintf("%v; to admit: %s", &r.Cause, r.Hint)
 }
 
@@ -85,37 +139,4 @@ func (r flushingReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return r.in.Read(p)
-}
-
-const longestFormPair = 8 << 20
-
-// filterForm takes every byte as data, as the handler does in a body.
-func filterForm(cmd *cobra.Command, g *gate.Gate, args []string) error {
-	if len(args) > 0 {
-		return errors.New("--form reads standard input, and takes no argument")
-	}
-	var stray strayText
-	in, out := io.TeeReader(cmd.InOrStdin(), &stray), cmd.OutOrStdout()
-	if g.Action == policy.ActionPass {
-		in, out = io.TeeReader(in, out), io.Discard
-	}
-	_, err := io.Copy(out, g.Engine.Form(in, longestFormPair))
-	if rejection, ok := errors.AsType[*normalize.Error](err); ok {
-		if rejection.Finding == policy.TooLong {
-			return fmt.Errorf("%w: a pair may have %d MiB", err, longestFormPair>>20)
-		}
-		return errors.New(refusalText(gate.Refuse(*rejection)))
-	}
-	if stray.isSeen {
-		cmd.PrintErrln("warning: a byte-order mark, a line break or a raw space is taken as part of the body")
-	}
-	return err
-}
-
-// strayText notices what an editor or echo adds to a body, and no form encoder does.
-type strayText struct{ isSeen bool }
-
-func (s *strayText) Write(p []byte) (int, error) {
-	s.isSeen = s.isSeen || bytes.ContainsAny(p, " \r\n\uFEFF")
-	return len(p), nil
 }

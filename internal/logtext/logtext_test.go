@@ -38,6 +38,9 @@ func TestRedaction(t *testing.T) {
 		"/?password2=<<s>>&password_confirmation=<<s>>&user_pass=<<s>>&authCode=<<s>>&clientKey=<<s>>&appkey=<<s>>&KEY=<<s>>",
 		"/?n=%2Fin%3Fn%3D%252Fcb%253Ftoken%253D<<s>>",
 		"/web/http://<<ann:s>>@h/?u=https://<<ann:s@t>>@h/@a&v=ftp%3A%2F%2F<<ann%3As>>%40h&w=http://h&to=a@b",
+		"/?clientkey=<<s>>&SSHKey=<<s>>&userpwd=<<s>>&newpass=<<s>>&pass1=<<s>>&otp_code=<<s>>&x-auth=<<s>>&author=a",
+		"/fetch/https:/<<bob:s>>@h?u=//<<bob:s>>@h/&v=https%3A%2F%2F<<bob%3As%252Fx>>%40h&db=bob:<<s>>@h",
+		`/?variables={"id":1,"token":<<"s"}>>&v=%7B%22pw%22%20%3A<<%22s%22%7D>>&q={a(password:<<"s")}>>&w={"id":"pw"}`,
 		"/?pin=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
 		"http://h/#access_token=<<s/t>>&state=1",
 		"/?keyword=a&monkey=b&MONKEY=b&compass=b&token&zipcode=1&q=token&b=a@b",
@@ -69,10 +72,51 @@ func TestASecretIsHiddenAmongAnyNeighboursAndAfterAnyPolicy(t *testing.T) {
 			t.Fatal(err)
 		}
 		res, _ := n.Target(target)
-		for _, form := range []string{target, res.Canonical} {
-			if shown := (logtext.Redactor{}).URL(form); strings.Contains(shown, "hunter") {
-				t.Fatalf("%q is shown as %q", form, shown)
-			}
+		if raw, canonical := (logtext.Redactor{}).Pair(target, res.Canonical, n); strings.Contains(raw+canonical, "hunter") {
+			t.Fatalf("%q is shown as %q and %q", target, raw, canonical)
 		}
 	})
+}
+
+// A secret of x's shows wherever one x is left, so no cut may fall between it and its sign.
+func TestTheCutShowsNoPartOfASecret(t *testing.T) {
+	n, _ := normalize.New(policy.Policy{Preset: policy.Cache})
+	secret := strings.Repeat("x", 30)
+	for _, place := range testkit.SecretPlaces {
+		for filler := logtext.MaxShown - 100; filler < logtext.MaxShown; filler++ {
+			target := "/" + strings.Repeat("a", filler) + strings.ReplaceAll(place, "SECRET", secret) + strings.Repeat("/b", 60)
+			res, _ := n.Target(target)
+			raw, canonical := (logtext.Redactor{}).Pair(target, res.Canonical, n)
+			for _, shown := range []string{raw, canonical} {
+				showsSecret := strings.Contains(strings.NewReplacer(`\x`, "", "?x", "").Replace(shown), "x")
+				if showsSecret || len(shown) > logtext.MaxShown || !strings.HasSuffix(shown, logtext.CutMark) {
+					t.Fatalf("%s after %d bytes: %d bytes that end in %q", place, filler, len(shown), shown[max(len(shown)-120, 0):])
+				}
+			}
+		}
+	}
+}
+
+func TestLine(t *testing.T) {
+	for line, want := range map[string]string{
+		"10.0.0.1|GET|/a?token=s&b=2|200":      "10.0.0.1|GET|/a?token=REDACTED",
+		`<req cookie="sid=s"/>`:                "<req cookie REDACTED",
+		"ann@host fetched https://ann:s@h/ ok": "ann@host fetched https://REDACTED",
+		"\x1b[2Jjunk":                          `\x1B[2Jjunk`,
+	} {
+		if got := (logtext.Redactor{}).Line(line); got != want {
+			t.Errorf("%q is shown as %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestHasSignature(t *testing.T) {
+	for url, want := range map[string]bool{
+		"/a?md5=1": true, "/a?b;sig=1": true, "/a?X-Amz-Signature=1": true, "/a?%73ig=1": true, "/a?url_hmac=1": true,
+		"/sig?design=1": false, "/a?q=sig": false, "/a#?sig=1": false,
+	} {
+		if got := logtext.HasSignature(url); got != want {
+			t.Errorf("%s: got %t", url, got)
+		}
+	}
 }

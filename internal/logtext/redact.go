@@ -4,100 +4,150 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
+// Redacted stands in for a secret.
+const Redacted = "REDACTED"
+
 // A Redactor hides the secrets in URLs. The zero value knows the built-in ones.
 type Redactor struct {
-	names, prefixes []string
+	extra *nameset.Set // folded; nil if there are none
 }
 
 // NewRedactor returns a Redactor that also hides the values of these parameters.
-func NewRedactor(extra policy.Names) Redactor {
-	var r Redactor
-	for _, name := range extra {
-		if prefix, ok := strings.CutSuffix(name, "*"); ok {
-			r.prefixes = append(r.prefixes, fold(prefix))
-		} else {
-			r.names = append(r.names, fold(name))
-		}
+func NewRedactor(extra ...policy.Names) Redactor {
+	var folded []string
+	for _, name := range slices.Concat(extra...) {
+		folded = append(folded, string(fold([]byte(name))))
 	}
-	return r
+	if folded == nil {
+		return Redactor{}
+	}
+	return Redactor{nameset.New(folded)}
 }
 
-// With returns a Redactor that hides what either hides.
-func (r Redactor) With(other Redactor) Redactor {
-	return Redactor{slices.Concat(r.names, other.names), slices.Concat(r.prefixes, other.prefixes)}
-}
-
-// URL returns a target or a whole URL as it may be shown: printable, without
-// userinfo, and with REDACTED for the value of each secret parameter.
+// URL returns a target or a whole URL as it may be shown: printable, cut to
+// MaxShown bytes, without userinfo, and with REDACTED for each secret value.
 func (r Redactor) URL(s string) string {
-	return Printable(r.hideValues(hideNestedUserinfo(withoutUserinfo(s))))
+	head := r.hideInHead(s)
+	return show(head.text, head.isCut)
 }
 
-const redacted = "REDACTED"
+// Pair returns a target and its canonical form as they may be shown.
+//
+// A policy can move a secret to where it is no longer recognized: fix
+// encoded_slash turns //bob:a%2Fb@host into //bob:a/b@host. So if the target
+// holds a secret, the form shown is that of the redacted target.
+func (r Redactor) Pair(raw, canonical string, engine *normalize.Normalizer) (shownRaw, shownCanonical string) {
+	head := r.hideInHead(raw)
+	shownRaw = show(head.text, head.isCut)
+	switch {
+	case canonical == raw:
+		return shownRaw, shownRaw
+	case canonical == "" || !head.mayHaveSecret:
+		return shownRaw, r.URL(canonical)
+	}
+	res, err := engine.Target(head.text)
+	if err != nil { // as under reject path_case
+		res.Canonical = Redacted
+	}
+	safe := r.hideInHead(res.Canonical)
+	return shownRaw, show(safe.text, safe.isCut || head.isCut)
+}
+
+// HasSecret reports whether there is a secret anywhere in s, however long it is.
+func (r Redactor) HasSecret(s string) bool { return r.hide(s, false) != s }
+
+// A head is the start of a URL, with its secrets hidden.
+type head struct {
+	text          string
+	isCut         bool
+	mayHaveSecret bool // there was one, or userinfo may follow after the cut
+}
+
+// hideInHead cuts first, so that a client cannot choose how much work this is.
+// The cut is safe, because a secret's name comes before it. Userinfo is known
+// only by the @ after it, and so gets a look at the rest.
+func (r Redactor) hideInHead(s string) head {
+	s = withoutUserinfo(s)
+	kept := headLength(s)
+	rest := s[max(kept-len("%252540"), 0):]
+	atFollows := kept < len(s) && mayHaveAt(rest)
+	text := r.hide(s[:kept], atFollows)
+	return head{text: text, isCut: kept < len(s), mayHaveSecret: atFollows || text != s[:kept]}
+}
+
+func (r Redactor) hide(s string, atFollows bool) string {
+	return r.hideValues(hideNestedUserinfo(withoutUserinfo(s), atFollows))
+}
 
 // hideValues takes any name before an =, raw or escaped, so secrets are also
 // found in ;parameters, in fragments and in a URL that is another parameter's
-// value. A secret may hold any delimiter, so all is hidden up to the next raw &,
-// or to the end of the path.
+// value. After a { it also takes a name before a colon, as JSON has it. A secret
+// may hold any delimiter, so all is hidden up to the next raw &, or to the end
+// of the path.
 func (r Redactor) hideValues(s string) string {
-	var out strings.Builder
-	copied, nameStart, pairStart := 0, 0, -1 // pairStart is set until the pair's own =
-	valueEnd := "?"
-	for i := 0; i < len(s); {
+	var (
+		out       strings.Builder
+		copied    int
+		nameStart int
+		pairStart = -1 // set from the start of a pair until its own =
+		valueEnd  = "?"
+		isInJSON  bool
+	)
+	for i, next := 0, 0; i < len(s); i = next {
+		if next = i + 1; !mayDelimit[s[i]] {
+			continue
+		}
 		b, width := innermostAt(s, i)
-		next := i + width
-		switch b {
-		case '=':
-			endsName := width == 1 && pairStart >= 0
-			if r.isSecret(s[nameStart:i]) || endsName && pairStart != nameStart && r.isSecret(s[pairStart:i]) {
-				out.WriteString(s[copied:next] + redacted)
-				next = indexAnyFrom(s, next, valueEnd)
-				copied = next
-			}
-			if nameStart = next; endsName {
+		next = i + width
+		isRaw := width == 1
+		switch {
+		case b == '=', b == ':' && isInJSON:
+			isSecret := r.isSecret(s[nameStart:i])
+			if b == '=' && isRaw && pairStart >= 0 {
+				// A configured name may hold a delimiter.
+				isSecret = isSecret || (pairStart != nameStart && r.isSecret(s[pairStart:i]))
 				pairStart = -1
 			}
-		case '/', ';', '?', '#', '&':
-			nameStart = next
-			if startsQuery := (b == '?' || b == '#') && valueEnd != "&"; width == 1 && startsQuery {
-				pairStart, valueEnd = next, "&"
-			} else if width == 1 && b == '&' {
-				pairStart = next
+			if isSecret {
+				out.WriteString(s[copied:next])
+				out.WriteString(Redacted)
+				value, _ := rawurl.CutBefore(s[next:], valueEnd)
+				next += len(value)
+				copied = next
 			}
+		case isRaw && (b == '?' || b == '#') && valueEnd != "&":
+			pairStart, valueEnd = next, "&"
+		case isRaw && b == '&':
+			pairStart, isInJSON = next, false
+		case b == '{':
+			isInJSON = true
+		case strings.IndexByte("/;?#&", b) < 0 && (b != ',' || !isInJSON):
+			continue // it is part of a name
 		}
-		i = next
+		nameStart = next
+	}
+	if copied == 0 {
+		return s
 	}
 	return out.String() + s[copied:]
 }
 
-// hideNestedUserinfo hides what stands between :// and @, however it is escaped.
-func hideNestedUserinfo(s string) string {
-	var out strings.Builder
-	var lastThree uint32
-	copied, start := 0, -1 // of an authority
-	for i := 0; i < len(s); {
-		b, width := innermostAt(s, i)
-		switch lastThree = lastThree<<8&0xffffff | uint32(b); {
-		case lastThree == ':'<<16|'/'<<8|'/':
-			start = i + width
-		case b == '/' || b == '?' || b == '&' && width == 1:
-			start = -1
-		case b == '@' && start >= 0:
-			if start > copied { // or else this is a later @ of the same userinfo
-				out.WriteString(s[copied:start] + redacted)
-			}
-			copied = i
-		}
-		i += width
+// mayDelimit lets the scan pass over most bytes at once.
+var mayDelimit = func() (table [256]bool) {
+	for _, b := range []byte("%=:/;?#&{,") {
+		table[b] = true
 	}
-	return out.String() + s[copied:]
-}
+	return table
+}()
 
 // innermostAt is rawurl.At for a byte that may have been escaped many times.
+// The width tells how many: %2F has 3, and %252F has 5.
 func innermostAt(s string, i int) (b byte, width int) {
 	b, width = rawurl.At(s, i)
 	for b == '%' && width > 1 && i+width+2 <= len(s) {
@@ -108,44 +158,4 @@ func innermostAt(s string, i int) (b byte, width int) {
 		b, width = inner, width+2
 	}
 	return b, width
-}
-
-func indexAnyFrom(s string, from int, chars string) int {
-	if i := strings.IndexAny(s[from:], chars); i >= 0 {
-		return from + i
-	}
-	return len(s)
-}
-
-func withoutUserinfo(s string) string {
-	if strings.HasPrefix(s, "/") {
-		return s
-	}
-	if parts, _ := rawurl.Split(s); parts.Slashes != "" {
-		parts.Userinfo = ""
-		return parts.String()
-	}
-	// What cannot be split may still be "user:password@host".
-	return s[strings.LastIndexByte(s[:indexAnyFrom(s, 0, "?")], '@')+1:]
-}
-
-// isSecret also tries each part of a name such as user[password].
-func (r Redactor) isSecret(escapedName string) bool {
-	var buffer [64]byte
-	name := strings.TrimSpace(string(rawurl.AppendFormDecoded(buffer[:0], escapedName)))
-	if r.matches(name) {
-		return true
-	}
-	for part := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '[' || c == ']' || c == 0 }) {
-		if part != name && r.matches(part) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r Redactor) matches(name string) bool {
-	folded := fold(name)
-	return isBuiltInSecret(name, folded) || slices.Contains(r.names, folded) ||
-		slices.ContainsFunc(r.prefixes, func(prefix string) bool { return strings.HasPrefix(folded, prefix) })
 }

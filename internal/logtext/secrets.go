@@ -1,39 +1,132 @@
 package logtext
 
 import (
+	"bytes"
 	"slices"
 	"strings"
-	"unicode"
+	"unicode/utf8"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-// The built-in secrets. Names are compared in lower case, without separators.
+// The built-in secrets. A name is compared in lower case, without separators
+// and without digits at its end.
 var (
-	secretNames = []string{
-		"auth", "authorization", "code", "hmac", "jwt", "md5", "otp", "pw", "samlrequest", "samlresponse", "session", "sid", "ticket", "totp",
-	}
-	secretLastWords = []string{"key", "pass", "pwd", "sig"} // but not monkey or compass
-	secretParts     = []string{
-		"accesskey", "apikey", "appkey", "assertion", "authcode", "authkey", "authorizationcode", "credential", "devicecode", "oobcode",
-		"passcode", "passphrase", "passwd", "password", "privatekey", "secret", "sessid", "sessionid", "signature", "token", "verifier",
-	}
+	secretNames = nameset.New(strings.Fields(
+		"authorization code md5 otp* pw samlrequest samlresponse session sid ticket"))
+
+	secretEndings = strings.Fields("auth hmac jwt key otp pass pwd sig")
+	ordinaryWords = strings.Fields("bypass compass donkey hockey hotkey jockey monkey turkey whiskey")
+
+	// Each is written as a prefix, and tried at every position of a name.
+	secretParts = nameset.New(strings.Fields(`accesscode* accesskey* apikey* appkey* assertion* authcode* authkey*
+		authorization* bearer* credential* devicecode* mfacode* oobcode* otpcode* passcode* passphrase* passwd*
+		password* privatekey* resetcode* secret* sessid* sessionid* signature* token* verificationcode* verifier*`))
 )
 
-// isBuiltInSecret needs the name as well as its fold, to see camelCase words.
-func isBuiltInSecret(name, folded string) bool {
-	joined := strings.ReplaceAll(folded, "_", "")
-	return slices.Contains(secretNames, joined) ||
-		slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) ||
-		slices.ContainsFunc(secretLastWords, func(word string) bool {
-			before, ok := strings.CutSuffix(folded, word)
-			return ok && (before == "" || strings.HasSuffix(before, "_") || startsCamelWord(name, len(name)-len(word)))
-		})
+const shortestSecretPart = len("token")
+
+// isSecret reads a name decoded, and also tries each part of one such as
+// user[password] or "token".
+func (r Redactor) isSecret(escapedName string) bool {
+	if len(escapedName) < len("pw") && r.extra == nil {
+		return false
+	}
+	var buffer [64]byte
+	name := buffer[:0]
+	for i := 0; i < len(escapedName); {
+		b, width := escapedName[i], 1
+		if b == '%' {
+			b, width = innermostAt(escapedName, i)
+		} else if b == '+' {
+			b = ' '
+		}
+		name, i = append(name, b), i+width
+	}
+	name = fold(bytes.TrimSpace(name))
+	if r.extra != nil && nameset.Matches(r.extra, name) {
+		return true
+	}
+	for start, i := 0, 0; i <= len(name); i++ {
+		if i < len(name) && !endsPart[name[i]] {
+			continue
+		}
+		part := name[start:i]
+		if len(part) > 0 && ((r.extra != nil && nameset.Matches(r.extra, part)) || isBuiltInSecret(part)) {
+			return true
+		}
+		start = i + 1
+	}
+	return false
 }
 
-func startsCamelWord(name string, i int) bool {
-	return i > 0 && unicode.IsUpper(rune(name[i])) && !unicode.IsUpper(rune(name[i-1]))
+var endsPart = [256]bool{0: true, '[': true, ']': true, '"': true, '\'': true, '\\': true, '(': true}
+
+// fold gives one form to the spellings that frameworks read as one name. It changes its argument.
+func fold(name []byte) []byte {
+	isASCII := true
+	for i, b := range name {
+		if b == '-' || b == '.' || b == ' ' {
+			b = '_'
+		}
+		name[i], isASCII = rawurl.ToLower(b), isASCII && b < utf8.RuneSelf
+	}
+	if !isASCII && utf8.Valid(name) {
+		return append(name[:0], strings.ToLower(string(name))...) // the Kelvin sign becomes k
+	}
+	return name
 }
 
-var wordSeparators = strings.NewReplacer("-", "_", ".", "_", " ", "_")
+func isBuiltInSecret(folded []byte) bool {
+	var buffer [64]byte
+	joined := buffer[:0]
+	for _, b := range folded {
+		if b != '_' {
+			joined = append(joined, b)
+		}
+	}
+	if nameset.Matches(secretNames, joined) {
+		return true
+	}
+	for i := 0; i+shortestSecretPart <= len(joined); i++ {
+		if nameset.Matches(secretParts, joined[i:]) {
+			return true
+		}
+	}
+	end := len(joined)
+	for end > 0 && '0' <= joined[end-1] && joined[end-1] <= '9' {
+		end--
+	}
+	if end < len(joined) && nameset.Matches(secretNames, joined[:end]) {
+		return true
+	}
+	return endsWithAny(joined[:end], secretEndings) && !endsWithAny(folded, ordinaryWords)
+}
 
-// fold gives one form to the spellings that frameworks read as one name.
-func fold(name string) string { return wordSeparators.Replace(strings.ToLower(name)) }
+func endsWithAny(name []byte, endings []string) bool {
+	for _, ending := range endings {
+		start := len(name) - len(ending)
+		if start >= 0 && name[start] == ending[0] && string(name[start:]) == ending {
+			return true
+		}
+	}
+	return false
+}
+
+var signatureWords = []string{"hmac", "md5", "sig", "sign"}
+
+// HasSignature reports a query parameter whose name says that it signs the URL,
+// such as sig or X-Amz-Signature.
+func HasSignature(url string) bool {
+	url, _ = rawurl.CutBefore(url, "#")
+	_, query, _ := strings.Cut(url, "?")
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		name := string(fold([]byte(rawurl.PairName(pair))))
+		lastWord := name[strings.LastIndexByte(name, '_')+1:]
+		if strings.HasSuffix(name, "signature") || slices.Contains(signatureWords, lastWord) {
+			return true
+		}
+	}
+	return false
+}

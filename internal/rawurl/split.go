@@ -2,7 +2,10 @@
 // it, which net/url cannot do.
 package rawurl
 
-import "strings"
+import (
+	"net/url"
+	"strings"
+)
 
 // Parts is a whole URL, cut as in RFC 3986 appendix B. Each part keeps its
 // delimiter, so that the parts add up to the URL.
@@ -17,21 +20,27 @@ type Parts struct {
 
 // Split cuts a URL. It reports false if s has no scheme.
 func Split(s string) (Parts, bool) {
+	if !HasScheme(s) {
+		return Parts{}, false
+	}
+	return SplitReference(s), true
+}
+
+// SplitReference cuts a link, such as a Location, in which any part may be
+// missing. It is not for a request target, where // and # are data.
+func SplitReference(s string) Parts {
 	var p Parts
 	end := schemeEnd(s)
-	if end == 0 {
-		return p, false
-	}
 	p.Scheme, s = s[:end], s[end:]
-	s, p.Fragment = cutBefore(s, "#")
+	s, p.Fragment = CutBefore(s, "#")
 	if strings.HasPrefix(s, "//") {
 		var authority string
-		authority, s = cutBefore(s[2:], "/?")
+		authority, s = CutBefore(s[2:], "/?")
 		hostStart := strings.LastIndexByte(authority, '@') + 1
 		p.Slashes, p.Userinfo, p.Host = "//", authority[:hostStart], authority[hostStart:]
 	}
 	p.Target = s
-	return p, true
+	return p
 }
 
 // String joins the parts.
@@ -53,24 +62,45 @@ func (p Parts) RequestTarget() string {
 // HasScheme reports whether s starts with a scheme and its colon.
 func HasScheme(s string) bool { return schemeEnd(s) > 0 }
 
+// schemeEnd returns the index after the scheme's colon, or 0.
 func schemeEnd(s string) int {
 	for i := range len(s) {
-		switch c := s[i]; {
-		case 'a' <= c|0x20 && c|0x20 <= 'z':
-		case i == 0:
-			return 0
-		case c == ':':
+		c := ToLower(s[i])
+		isLetter := 'a' <= c && c <= 'z'
+		mayFollow := ('0' <= c && c <= '9') || c == '+' || c == '-' || c == '.'
+		switch {
+		case i > 0 && c == ':':
 			return i + 1
-		case (c < '0' || c > '9') && c != '+' && c != '-' && c != '.':
+		case !isLetter && (i == 0 || !mayFollow):
 			return 0
 		}
 	}
 	return 0
 }
 
-func cutBefore(s, delimiters string) (before, rest string) {
+// CutBefore cuts s before the first of the delimiters, which stays with the rest.
+func CutBefore(s, delimiters string) (before, rest string) {
 	if i := strings.IndexAny(s, delimiters); i >= 0 {
 		return s[:i], s[i:]
 	}
 	return s, ""
+}
+
+// CutQuery cuts a target into its path, and its query with the ?.
+func CutQuery(target string) (path, query string) { return CutBefore(target, "?") }
+
+// TargetOf returns the path and query of u, with their spelling intact.
+func TargetOf(u *url.URL) string {
+	// EscapedPath alone would drop a RawPath that holds | or é, and so decode its %2F.
+	target := u.RawPath
+	if decoded, err := url.PathUnescape(target); err != nil || decoded != u.Path {
+		target = u.EscapedPath()
+	}
+	if target == "" {
+		target = "/"
+	}
+	if u.ForceQuery || u.RawQuery != "" {
+		target += "?" + u.RawQuery
+	}
+	return target
 }

@@ -36,7 +36,7 @@ func Read(t testing.TB, name string) string {
 	return string(data)
 }
 
-// Missing skips a test that lacks something from outside. Under CI it fails.
+// Missing skips a test that lacks an outside program. Under CI it fails.
 func Missing(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
@@ -46,13 +46,14 @@ func Missing(t testing.TB, reason string) {
 }
 
 // Corpus returns a file of other people's data, which lives beside the checkout.
+// The test skips if that whole folder is absent, and fails if only the file is.
 func Corpus(t testing.TB, name string) string {
 	t.Helper()
-	name = filepath.Join("..", "shared", "data", name)
-	if _, err := os.Stat(Path(t, name)); err != nil {
-		Missing(t, "needs "+name)
+	shared := filepath.Join("..", "shared")
+	if _, err := os.Stat(Path(t, shared)); err != nil {
+		t.Skip("a corpus test: it needs the folder " + shared)
 	}
-	return Read(t, name)
+	return Read(t, filepath.Join(shared, "data", name))
 }
 
 // BrowserTargets returns the targets that a browser sent to 500 popular sites.

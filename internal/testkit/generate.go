@@ -33,6 +33,18 @@ func Check(t *testing.T, checks int, property func(*rapid.T)) {
 // Policies generates valid policies.
 func Policies() *rapid.Generator[policy.Policy] { return rapid.Map(rapid.Uint64(), PolicyFromSeed) }
 
+// RedirectablePolicies generates policies that may have action redirect.
+func RedirectablePolicies() *rapid.Generator[policy.Policy] {
+	return rapid.Map(rapid.Uint64(), func(seed uint64) policy.Policy {
+		for ; ; seed++ {
+			p := PolicyFromSeed(seed)
+			if rules, err := p.Resolve(); err == nil && policy.ActionRedirect.Validate(rules) == nil {
+				return p
+			}
+		}
+	})
+}
+
 // PolicyFromSeed returns a valid policy: the default one for seed 0. Fuzz
 // targets use it too, which cannot draw from a generator.
 func PolicyFromSeed(seed uint64) policy.Policy {
@@ -147,4 +159,15 @@ func URLs() *rapid.Generator[string] {
 		start := rapid.SampledFrom([]string{"http://", "HTTPS://", "x://", "x:", ""}).Draw(t, "scheme")
 		return start + scraps(hostScraps, 4).Draw(t, "authority") + Targets().Draw(t, "target")
 	})
+}
+
+// SecretPlaces are targets with SECRET in each kind of place that the manual
+// says is redacted.
+var SecretPlaces = []string{
+	"/?token=SECRET", "/?a=1;%74oken=SECRET", "/?user[password]=SECRET", "/?token%3DSECRET", "/a;jsessionid=SECRET",
+	"/?clientkey=SECRET", "/?SSHKey=SECRET", "/?userpwd=SECRET", "/?newpass=SECRET", "/?pass1=SECRET",
+	"/?otp_code=SECRET", "/?x-auth=SECRET", "/?u=/cb?code=SECRET", "/?u=%2Fcb%3Fa%3D1%26code%3DSECRET",
+	"/fetch/https://bob:SECRET@h.test/a", "/fetch/https://SECRET@h.test/a", "/?u=//bob:SECRET@h.test/",
+	"/?u=https%3A%2F%2Fbob%3A%252FSECRET%40h.test", "/?db=bob:SECRET@h.test",
+	`/?variables={"token":"SECRET"}`, "/?variables=%7B%22a%22%3A1%2C%22password%22%3A%22SECRET%22%7D",
 }

@@ -1,0 +1,149 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// A Suggestion is a line that the advice adds to the config.
+type Suggestion struct {
+	Setting   string `json:"setting"`
+	KeysSaved int    `json:"keys_saved"` // beside the other lines; 0 for one that avoids a hazard
+}
+
+// A candidate is an opt-in setting, and the entries that it may change.
+type candidate struct {
+	line      config.Line
+	mayAffect func(i int32) bool
+}
+
+// advise returns the view with better settings for one instance. First it avoids
+// the hazards. Then it adds each opt-in setting that brings no hazard or refusal.
+// Last it takes out those that save no key: some, such as sorting and removing
+// tracking parameters, save one only together.
+//
+// It never proposes a drop, because a name with many values may be a page's id.
+func (a *Audit) advise(current *view, instance int) (advised *view, suggestions []Suggestion) {
+	base := current
+	remedies, _ := a.linesToAvoid(instance, a.allFates(current), harms&^isRefused)
+	if d, err := current.deciders[instance].With(remedies...); err == nil && len(remedies) > 0 {
+		base = a.try(current, instance, d, everyEntry)
+		for _, line := range remedies {
+			suggestions = append(suggestions, Suggestion{Setting: line.String()})
+		}
+	}
+
+	advised = base
+	var chosen []candidate
+	for _, c := range a.candidates(instance, base.deciders[instance]) {
+		d, err := advised.deciders[instance].With(c.line)
+		if err != nil || d.PolicyID == advised.deciders[instance].PolicyID {
+			continue
+		}
+		affected := func(i int32) bool { return c.mayAffect(i) || advised.keys[i] != base.keys[i] }
+		if v := a.try(advised, instance, d, affected); !a.harmsMoreThan(v, base) {
+			advised, chosen = v, append(chosen, c)
+		}
+	}
+
+	keys := advised.keyCount()
+	var gains []Suggestion
+	for i, c := range slices.Backward(slices.Clone(chosen)) {
+		others := slices.Delete(slices.Clone(chosen), i, i+1)
+		without := a.tryAll(base, instance, others)
+		if saved := without.keyCount() - keys; saved > 0 || a.harmsMoreThan(without, base) {
+			gains = slices.Insert(gains, 0, Suggestion{c.line.String(), max(saved, 0)})
+		} else {
+			advised, chosen, keys = without, others, keys+saved
+		}
+	}
+	return advised, append(suggestions, gains...)
+}
+
+func (a *Audit) tryAll(base *view, instance int, candidates []candidate) *view {
+	var lines []config.Line
+	for _, c := range candidates {
+		lines = append(lines, c.line)
+	}
+	d, err := base.deciders[instance].With(lines...)
+	if err != nil || len(lines) == 0 {
+		return base
+	}
+	return a.try(base, instance, d, func(i int32) bool {
+		return slices.ContainsFunc(candidates, func(c candidate) bool { return c.mayAffect(i) })
+	})
+}
+
+// candidates returns preset cache unless there is a preset, and the fix of each
+// finding that occurs in the traffic and is kept.
+func (a *Audit) candidates(instance int, d *decide.Decider) (all []candidate) {
+	if d.Action == policy.ActionPass {
+		return nil
+	}
+	if !hasPreset(d.Settings.Policy) {
+		all = append(all, candidate{config.AddPreset(d.Settings.Policy, policy.Cache), everyEntry})
+	}
+	occurs := make([]uint64, len(a.entries)) // by entry, one bit for each finding
+	kept := map[normalize.Found]bool{}
+	inHost := map[string][]normalize.Mark{}
+	for i := range int32(len(a.entries)) {
+		if int(a.entries[i].instance) != instance {
+			continue
+		}
+		r := a.request(i)
+		if _, ok := inHost[r.Host]; !ok {
+			inHost[r.Host] = d.Engine.Explain(r.Scheme + "://" + r.Host + "/")
+		}
+		for _, mark := range append(d.Engine.Explain(r.Target), inHost[r.Host]...) {
+			if mark.Treatment == policy.Keep {
+				kept[mark.Found], occurs[i] = true, occurs[i]|1<<mark.Finding
+			}
+		}
+	}
+	for _, f := range policy.Findings() {
+		for _, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
+			isKept := kept[normalize.Found{Component: c, Finding: f, Treatment: policy.Keep}]
+			if isKept && slices.Contains(f.Treatments(), policy.Fix) {
+				mayAffect := func(i int32) bool { return occurs[i]&(1<<f) != 0 }
+				all = append(all, candidate{config.Treat(c, f, policy.Fix), mayAffect})
+			}
+		}
+	}
+	return all
+}
+
+func hasPreset(p policy.Policy) bool {
+	return p.Preset != "" || len(p.Presets) > 0 || (p.Base != nil && hasPreset(*p.Base))
+}
+
+// applicationNotes names an application's preset under which the origin's own
+// spellings are all canonical. The log cannot tell which application it is from.
+func (a *Audit) applicationNotes(current *view, instance int) (notes []string) {
+	const fromOrigin = originRedirect | missedPurge
+	hasHazard := func(v *view) bool {
+		for i, f := range a.allFates(v) {
+			if f&fromOrigin != 0 && int(a.entries[i].instance) == instance {
+				return true
+			}
+		}
+		return false
+	}
+	if !hasHazard(current) {
+		return nil
+	}
+	d := current.deciders[instance]
+	for _, application := range []string{"WordPress", "MediaWiki"} {
+		preset := policy.Preset(strings.ToLower(application))
+		trial, err := d.With(config.AddPreset(d.Settings.Policy, preset))
+		if err == nil && !hasHazard(a.try(current, instance, trial, everyEntry)) {
+			notes = append(notes, fmt.Sprintf("If the origin is %s, use preset %s instead.", application, preset))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,93 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+)
+
+// A Gain compares the cache keys of some requests before and after.
+type Gain struct {
+	Cacheable      int     `json:"cacheable"`
+	DistinctBefore int     `json:"distinct_before"`
+	DistinctAfter  int     `json:"distinct_after"`
+	HitRatioBefore float64 `json:"hit_ratio_before"`
+	HitRatioAfter  float64 `json:"hit_ratio_after"`
+}
+
+// A Group is one cache key into which several spellings merge.
+type Group struct {
+	Canonical string `json:"canonical"`
+	Spellings int    `json:"spellings"`
+	Requests  int    `json:"requests"`
+}
+
+func (a *Audit) gain(v *view, requests func(*entry) uint32) (g Gain) {
+	var before, after []uint64
+	for i := range a.entries {
+		if e := &a.entries[i]; v.keys[i] != 0 && requests(e) > 0 {
+			g.Cacheable += int(requests(e))
+			before, after = append(before, e.loggedKey), append(after, v.keys[i])
+		}
+	}
+	g.DistinctBefore, g.DistinctAfter = len(distinct(before)), len(distinct(after))
+	g.HitRatioBefore = share(g.Cacheable-g.DistinctBefore, g.Cacheable)
+	g.HitRatioAfter = share(g.Cacheable-g.DistinctAfter, g.Cacheable)
+	return g
+}
+
+func share(part, whole int) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}
+
+const groupsKept = 5
+
+func (a *Audit) largestGroups(v *view) []Group {
+	var order []int32
+	for i := range int32(len(a.entries)) {
+		if v.keys[i] != 0 {
+			order = append(order, i)
+		}
+	}
+	slices.SortFunc(order, func(i, j int32) int {
+		if v.keys[i] != v.keys[j] {
+			return cmp.Compare(v.keys[i], v.keys[j])
+		}
+		return cmp.Compare(a.entries[i].loggedKey, a.entries[j].loggedKey)
+	})
+	type merged struct {
+		Group
+		first int32 // of its entries
+	}
+	var all []merged
+	for start, end := 0, 0; start < len(order); start = end {
+		m := merged{first: order[start]}
+		for ; end < len(order) && v.keys[order[end]] == v.keys[order[start]]; end++ {
+			e := &a.entries[order[end]]
+			if end == start || e.loggedKey != a.entries[order[end-1]].loggedKey {
+				m.Spellings++
+			}
+			m.Requests, m.first = m.Requests+int(e.requests), min(m.first, order[end])
+		}
+		if m.Spellings > 1 {
+			all = append(all, m)
+		}
+	}
+	slices.SortFunc(all, func(x, y merged) int { return cmp.Or(y.Spellings-x.Spellings, int(x.first-y.first)) })
+	groups := []Group{}
+	for _, m := range all[:min(len(all), groupsKept)] {
+		d := a.deciderOf(m.first)
+		r, decision := a.decide(d, m.first)
+		m.Canonical = a.redactor.URL(decision.Forward)
+		if d != nil {
+			_, m.Canonical = a.redactor.Pair(r.Target, decision.Forward, d.Engine)
+		}
+		m.Canonical = logtext.Short(decision.Host) + m.Canonical
+		groups = append(groups, m.Group)
+	}
+	return groups
+}

@@ -1,0 +1,81 @@
+package audit
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	screenWidth = 100
+	barWidth    = 30
+)
+
+// page collects the lines of a report.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+// change shows the raw and canonical forms, or as much of them as is about one finding.
+func (e Example) change(width int) string {
+	fits := len(e.Raw+" -> "+e.Canonical) <= width
+	if e.Raw == e.Canonical || (e.findings > 1 && !fits) { // the first difference may be another finding's
+		return clip(e.Raw, e.focus, width)
+	}
+	return sideBySide(e.Raw, " -> ", e.Canonical, width)
+}
+
+// sideBySide shows two spellings, cut around their first difference if need be.
+func sideBySide(a, between, b string, width int) string {
+	if len(a)+len(between)+len(b) <= width {
+		return a + between + b
+	}
+	same, half := 0, (width-len(between))/2
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	return clip(a, same, half) + between + clip(b, same, half)
+}
+
+// clip cuts ASCII text to a width, keeping the byte at focus in view.
+func clip(s string, focus, width int) string {
+	if len(s) <= width {
+		return s
+	}
+	lead := ""
+	if start := focus - width/3; start > 0 {
+		lead, s, width = "…", s[start:], width-1
+	}
+	if len(s) > width {
+		s = s[:width-1] + "…"
+	}
+	return lead + s
+}
+
+func bar(fraction float64) string {
+	if full := int(math.Round(fraction * barWidth)); full > 0 || fraction == 0 {
+		return strings.Repeat("█", full)
+	}
+	return "▏"
+}
+
+func percent(fraction float64) string {
+	switch {
+	case 0 < fraction && fraction < 0.001:
+		return "<0.1%"
+	case 0.999 < fraction && fraction < 1:
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*fraction)
+}
+
+func comma(n int) string { return humanize.Comma(int64(n)) }
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return comma(n) + " " + noun
+}

@@ -1,0 +1,102 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+)
+
+// A view is the traffic as one choice of settings would treat it.
+type view struct {
+	deciders []*decide.Decider // by instance
+	keys     []uint64          // by entry: the hash of its cache key, or 0 if it has none
+	fates    []fate            // by entry
+}
+
+// A fate is what becomes of an entry: a set of these bits, and of hazards.
+type fate uint8
+
+const (
+	isChanged fate = 1 << iota // the target that goes on is another
+	isRefused
+	firstHazard
+
+	harms = ^isChanged
+)
+
+// configured returns the view of the config as it is.
+func (a *Audit) configured() *view {
+	v := &view{keys: make([]uint64, len(a.entries)), fates: make([]fate, len(a.entries))}
+	for _, instance := range a.instances {
+		v.deciders = append(v.deciders, instance.Decider)
+	}
+	for i := range int32(len(a.entries)) {
+		a.judge(v, a.deciderOf(i), i)
+	}
+	return v
+}
+
+// try returns base with other settings for one instance. It judges again only
+// the entries that those may affect.
+func (a *Audit) try(base *view, instance int, d *decide.Decider, mayAffect func(i int32) bool) *view {
+	v := &view{slices.Clone(base.deciders), slices.Clone(base.keys), slices.Clone(base.fates)}
+	v.deciders[instance] = d
+	for i := range int32(len(a.entries)) {
+		// A request that is refused today has no key that could be saved.
+		isRefusedToday := a.classes[a.entries[i].class].outcome == decide.Rejected
+		if int(a.entries[i].instance) == instance && !isRefusedToday && (mayAffect(i) || len(a.locations[i]) > 0) {
+			a.judge(v, d, i)
+		}
+	}
+	return v
+}
+
+func everyEntry(int32) bool { return true }
+
+func (a *Audit) judge(v *view, d *decide.Decider, i int32) {
+	r, decision := a.decide(d, i)
+	if decision.Outcome == decide.Rejected {
+		v.fates[i] = isRefused // it keeps any key that it has, since a refusal is no gain
+		return
+	}
+	v.fates[i] = 0
+	if decision.Forward != r.Target && decision.Outcome != decide.Passed {
+		v.fates[i] = isChanged
+	}
+	v.fates[i] |= a.hazardsOf(d, i, r, decision)
+	if decide.IsRetrieval(r.Method) && decide.NamesResource(r.Method, r.Target) {
+		v.keys[i] = a.keyOf(i, decision)
+	}
+}
+
+func (a *Audit) keyOf(i int32, decision decide.Decision) uint64 {
+	key := hash(cacheKey{decision.Host, decision.Forward})
+	if e := &a.entries[i]; e.isAltered {
+		key += uint64(e.instance) + 1 // handle_path makes /x of both /a/x and /b/x
+	}
+	return key
+}
+
+// keyCount returns how many cache keys are left.
+func (v *view) keyCount() int {
+	keys := slices.DeleteFunc(slices.Clone(v.keys), func(key uint64) bool { return key == 0 })
+	return len(distinct(keys))
+}
+
+// distinct sorts hashes in place, and returns them without repeats.
+func distinct(hashes []uint64) []uint64 {
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
+}
+
+// harmsMoreThan reports whether some request meets a refusal or a hazard under v
+// that it does not meet under base.
+func (a *Audit) harmsMoreThan(v, base *view) bool {
+	now, before := a.allFates(v), a.allFates(base)
+	for i := range now {
+		if now[i]&^before[i]&harms != 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// A Line is one line of the directive.
+type Line struct {
+	Block Block
+	Name  string
+	Args  []string
+}
+
+// String returns the line as a hint: it can be pasted, and says where.
+func (l Line) String() string {
+	if l.Block == TopLevel {
+		return l.text()
+	}
+	return l.text() + " # " + l.Block.place()
+}
+
+func (b Block) place() string {
+	if b == TopLevel {
+		return "at the top level"
+	}
+	return "in the " + string(b) + " block"
+}
+
+func (l Line) isCharList() bool { return l.Name == "decode" || l.Name == "encode" }
+
+func (l Line) text() string {
+	tokens := []string{l.Name}
+	for _, arg := range l.Args {
+		switch {
+		case strings.ContainsAny(arg, `"\`):
+			arg = "`" + arg + "`"
+		case l.isCharList() || arg == "" || strings.ContainsAny(arg, " \t\n#{}`<"):
+			arg = `"` + arg + `"`
+		}
+		tokens = append(tokens, arg)
+	}
+	return strings.Join(tokens, " ")
+}
+
+// With returns s with more lines, which win over those that it has. The lines
+// are this package's own hints, and none of them adds to a list of names.
+func (s Settings) With(lines ...Line) Settings {
+	rows := allRows(&s)
+	for _, line := range lines {
+		if r, ok := findRow(rows, line.Block, line.Name); ok {
+			_ = r.field.read(line.Args) // a hint is well formed
+		}
+	}
+	return s
+}
+
+// Directive writes the settings as a Caddyfile directive, with comments at the
+// end of its block.
+func (s Settings) Directive(comments ...string) string {
+	body := append(policyLines(&s.Policy), writeRows(handlerRows(&s), TopLevel)...)
+	for _, comment := range comments {
+		body = append(body, "# "+comment)
+	}
+	return strings.Join(block("canonicalize "+string(s.Policy.Mode), body), "\n") + "\n"
+}
+
+func policyLines(p *policy.Policy) (lines []string) {
+	if p.Base != nil {
+		lines = block(baseName+" "+string(p.Base.Mode), policyLines(p.Base))
+	}
+	rows := slices.DeleteFunc(policyRows(p), func(r row) bool { return r.name == modeName })
+	lines = append(lines, writeRows(rows, TopLevel)...)
+	for _, b := range []Block{PathBlock, QueryBlock} {
+		if body := writeRows(rows, b); body != nil {
+			lines = append(lines, block(string(b), body)...)
+		}
+	}
+	return lines
+}
+
+func writeRows(rows []row, in Block) (lines []string) {
+	for _, r := range rows {
+		if r.block != in {
+			continue
+		}
+		for _, args := range r.field.write() {
+			lines = append(lines, Line{Name: r.name, Args: args}.text())
+		}
+	}
+	return lines
+}
+
+func block(head string, body []string) []string {
+	head = strings.TrimSpace(head)
+	if len(body) == 0 {
+		return []string{head}
+	}
+	lines := []string{head + " {"}
+	for _, line := range body {
+		lines = append(lines, "\t"+line)
+	}
+	return append(lines, "}")
+}

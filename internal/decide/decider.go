@@ -1,0 +1,97 @@
+// Package decide says what becomes of a request under a handler's settings. It
+// changes nothing and needs no running Caddy. The handler, the filter and the
+// audit all go through it, which keeps them in agreement.
+package decide
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// A Decider is one handler's settings, compiled. It is immutable.
+type Decider struct {
+	Settings config.Settings
+	PolicyID string
+	Action   policy.Action // never empty
+	Redactor logtext.Redactor
+
+	// Engine judges under the policy, less what the action does not apply.
+	Engine *normalize.Normalizer
+
+	// campaign is Engine without drop and only, so that all it removes by name
+	// is tracking parameters.
+	campaign *normalize.Normalizer
+
+	urlFields []string // the request header fields that hold URLs
+}
+
+// New checks the settings and compiles them.
+func New(s config.Settings) (*Decider, error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	rules, err := s.Policy.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	d := &Decider{
+		Settings:  s,
+		PolicyID:  rules.ID(),
+		Action:    cmp.Or(s.Action, policy.ActionRewrite),
+		Redactor:  logtext.NewRedactor(s.Redact),
+		urlFields: []string{destinationField, ifField},
+	}
+	for _, field := range s.Headers {
+		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
+			d.urlFields = append(d.urlFields, field)
+		}
+	}
+	p := s.Policy
+	if d.Action == policy.ActionPass {
+		p = asForwarded(s, rules)
+	}
+	if d.Engine, err = normalize.New(p); err != nil {
+		return nil, err
+	}
+	d.campaign = d.Engine
+	if _, drop, only := rules.Params(); len(drop)+len(only) > 0 {
+		d.campaign, err = normalize.New(withoutDrops(p))
+	}
+	return d, err
+}
+
+// asForwarded returns the policy that judges under action pass. There the
+// upstream gets the raw URL, so the raw structure must be judged. With fix
+// encoded_slash, /a/..%2Fb would be judged as /b and accepted, but forwarded
+// unchanged.
+func asForwarded(s config.Settings, rules *policy.Rules) policy.Policy {
+	var lines []config.Line
+	for _, c := range []policy.Component{policy.Path, policy.Query} {
+		for _, f := range policy.Findings() {
+			canBeKept := slices.Contains(f.Treatments(), policy.Keep) // all but dropped_param
+			if f.HidesInput() && rules.Treatment(c, f) == policy.Fix && canBeKept {
+				lines = append(lines, config.Treat(c, f, policy.Keep))
+			}
+		}
+	}
+	return withoutDrops(s.With(lines...).Policy)
+}
+
+func withoutDrops(p policy.Policy) policy.Policy {
+	p.Query.Drop, p.Query.Only = nil, nil
+	if p.Base != nil {
+		p.Base = new(withoutDrops(*p.Base))
+	}
+	return p
+}
+
+// Shown returns a target and its canonical form as a log or a report may show them.
+func (d *Decider) Shown(raw, canonical string) (shownRaw, shownCanonical string) {
+	return d.Redactor.Pair(raw, canonical, d.Engine)
+}

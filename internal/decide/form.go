@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"errors"
+	"io"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+var errFormTooLong = errors.New("the form body is over its limit")
+
+// Form adds a form body to a decision, and writes its canonical form to dst.
+// length is the declared one, or -1. It reads no further than the first pair
+// that is refused, or that takes the body or its canonical form over the limit.
+func (d *Decider) Form(decision *Decision, dst io.Writer, body io.Reader, length int64) {
+	limit := d.Settings.FormBody
+	if length > int64(limit) {
+		decision.refuse(TooLong(policy.Form))
+		return
+	}
+	if d.Action != policy.ActionPass { // where the canonical form goes nowhere
+		dst = &limitedWriter{dst, limit}
+	}
+	// The tee fails as soon as the body itself is over the limit.
+	limited := io.TeeReader(body, &limitedWriter{io.Discard, limit})
+	findings, err := d.Engine.CopyForm(dst, limited, limit)
+	switch refusal := refusalOf(err); {
+	case refusal != nil && refusal.Cause.Finding != policy.TooLong:
+		decision.refuse(refusal)
+	case refusal != nil || errors.Is(err, errFormTooLong):
+		decision.refuse(TooLong(policy.Form))
+	case err != nil:
+		decision.refuse(&Refusal{ReadErr: err, Hint: "no setting; the form body could not be read to its end"})
+	default:
+		for f := range findings.All() {
+			decision.extra().findings = append(decision.extra().findings, f)
+			if IsChange(f) {
+				decision.noteChange(d.Action)
+			}
+		}
+	}
+}
+
+type limitedWriter struct {
+	io.Writer
+	room int
+}
+
+// Write counts what it refuses as written, so that a TeeReader loses no byte.
+func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.room -= len(p); w.room < 0 {
+		return len(p), errFormTooLong
+	}
+	return w.Writer.Write(p)
+}

@@ -1,0 +1,103 @@
+package replay
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// The limits of one request.
+const (
+	timeLimit = 10 * time.Second
+	bodyLimit = 1 << 20
+	headLimit = 256 << 10
+)
+
+// An origin is the only place that a replay connects to.
+//
+// Requests are written by hand, because net/http would respell the target. That
+// also leaves no way for a proxy variable, a redirect or a cookie to take part.
+type origin struct {
+	url       *url.URL
+	address   string
+	timeLimit time.Duration
+}
+
+func parseOrigin(address string) (*origin, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.Trim(u.RequestURI(), "/") != "" {
+		u = new(url.URL)
+	}
+	port, isWeb := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	if !isWeb {
+		return nil, errors.New("--replay takes a scheme, a host and a port, with no path or password, " +
+			"as in http://127.0.0.1:8081")
+	}
+	return &origin{u, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), timeLimit}, nil
+}
+
+// CanSend reports whether a logged host and target fit in a request without changing its meaning.
+func CanSend(host, target string) bool {
+	breaksLine := func(r rune) bool { return r <= ' ' || r == 0x7f }
+	return httpguts.ValidHostHeader(host) && strings.HasPrefix(target, "/") && !strings.ContainsFunc(target, breaksLine)
+}
+
+// An answer has status 0 if there was none.
+type answer struct {
+	status int
+	header http.Header
+	body   string // up to bodyLimit
+	isCut  bool   // by the time limit or the connection, at no fixed place
+}
+
+var errCannotConnect = errors.New("cannot connect to the origin")
+
+func (o *origin) get(ctx context.Context, host, target string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, o.timeLimit)
+	defer cancel()
+	host = cmp.Or(host, o.url.Host)
+	conn, err := o.dial(ctx, host)
+	if err != nil {
+		return answer{}, fmt.Errorf("%w: %w", errCannotConnect, err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	// An origin may answer and close before it has read a long target, so only the answer counts.
+	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: caddy-canonicalize-replay\r\n"+
+		"Accept: */*\r\nConnection: close\r\n\r\n", target, host)
+	wire := bufio.NewReader(io.LimitReader(conn, headLimit+2*bodyLimit))
+	for {
+		res, err := http.ReadResponse(wire, nil) //nolint:bodyclose // Close would read to the end; conn is closed
+		if ctx.Err() != nil {
+			return answer{}, fmt.Errorf("no answer within %v", o.timeLimit)
+		}
+		if err != nil {
+			return answer{}, errors.New("it closed the connection, or does not speak HTTP") // err may quote its bytes
+		}
+		if res.StatusCode >= http.StatusOK {
+			body, err := io.ReadAll(io.LimitReader(res.Body, bodyLimit))
+			return answer{res.StatusCode, res.Header, string(body), err != nil}, nil
+		}
+	}
+}
+
+// dial checks an HTTPS origin's certificate against the site's name, as a proxy in front of it would.
+func (o *origin) dial(ctx context.Context, host string) (net.Conn, error) {
+	if o.url.Scheme == "http" {
+		return new(net.Dialer).DialContext(ctx, "tcp", o.address)
+	}
+	name := (&url.URL{Host: host}).Hostname()
+	return (&tls.Dialer{Config: &tls.Config{ServerName: name}}).DialContext(ctx, "tcp", o.address)
+}

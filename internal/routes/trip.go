@@ -1,0 +1,196 @@
+package routes
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+)
+
+// A trip follows one input through the routes. At a matcher that it cannot
+// answer, it goes both ways.
+type trip struct {
+	*Router
+	input   Input
+	request *http.Request // is set to a position before each use
+	repl    *caddy.Replacer
+	server  *server
+	visited map[visit]bool
+
+	arrivals []Arrival
+	lacks    []string
+}
+
+// A position is what the routes so far have made of the request.
+type position struct {
+	method, target string
+	groups         string  // that have run, each between two spaces
+	invoked        string  // the named routes that it has entered, likewise
+	dryRun         Arrival // at the last dry run, if any
+}
+
+// Remembering each visit keeps many unknown matchers from taking exponential time.
+type visit struct {
+	route *Route
+	at    position
+}
+
+func newTrip(r *Router, in Input) *trip {
+	t := &trip{Router: r, input: in, repl: caddy.NewReplacer()}
+	request := &http.Request{Method: in.Method, Host: in.Host, URL: parseTarget(in.Target), Header: http.Header{}}
+	if in.Scheme == "https" {
+		request.TLS = new(tls.ConnectionState)
+	}
+	t.request = caddyhttp.PrepareRequest(request, t.repl, nil, nil)
+	return t
+}
+
+// parseTarget also takes what Go's servers refuse, which another server's log may hold.
+func parseTarget(target string) *url.URL {
+	if u, err := url.ParseRequestURI(target); err == nil {
+		return u
+	}
+	path, query, _ := strings.Cut(target, "?")
+	return &url.URL{Path: rawurl.Decode(path), RawQuery: query}
+}
+
+func (t *trip) tryServers(servers []*server) {
+	for _, t.server = range servers {
+		t.visited = map[visit]bool{}
+		t.throughRoutes(t.server.Routes, position{method: t.input.Method, target: t.input.Target}, t.endUnserved)
+	}
+}
+
+func (t *trip) moveTo(at position) {
+	t.request.Method, t.request.URL, t.request.RequestURI = at.method, parseTarget(at.target), at.target
+}
+
+func (t *trip) throughRoutes(routes []*Route, at position, next func(position)) {
+	if len(routes) == 0 {
+		next(at)
+		return
+	}
+	route, rest := routes[0], func(at position) { t.throughRoutes(routes[1:], at, next) }
+	if t.visited[visit{route, at}] {
+		return
+	}
+	t.visited[visit{route, at}] = true
+	if route == nil || (route.Group != "" && strings.Contains(at.groups, " "+route.Group+" ")) {
+		rest(at)
+		return
+	}
+	result := yes
+	if len(t.matchers[route]) > 0 {
+		var lacks []need
+		t.moveTo(at)
+		result, lacks = t.matches(t.matchers[route])
+		if matters(route) {
+			t.lack(lacks)
+		}
+	}
+	if result != no {
+		inside, after := at, rest
+		if route.Group != "" {
+			inside.groups += " " + route.Group + " "
+		}
+		if route.Terminal {
+			after = t.endUnserved
+		}
+		t.throughHandlers(route.Handle, inside, after)
+	}
+	if result != yes {
+		rest(at)
+	}
+}
+
+// matters is false for a route that cannot change where a request ends up, such as a header.
+func matters(route *Route) bool {
+	return route.Group != "" || route.Terminal || slices.ContainsFunc(route.Handle, func(h *Handler) bool {
+		return h != nil && slices.Contains([]string{"canonicalize", "subroute", "invoke", "rewrite"}, h.Name)
+	})
+}
+
+func (t *trip) lack(needs []need) {
+	for _, n := range needs {
+		if !slices.Contains(t.lacks, string(n)) {
+			t.lacks = append(t.lacks, string(n))
+		}
+	}
+}
+
+func (t *trip) throughHandlers(handlers []*Handler, at position, next func(position)) {
+	if len(handlers) == 0 {
+		next(at)
+		return
+	}
+	h, rest := handlers[0], func(at position) { t.throughHandlers(handlers[1:], at, next) }
+	switch {
+	case h == nil:
+		rest(at)
+	case h.isInstance() && h.isDryRun():
+		at.dryRun = t.arrivalAt(h, at)
+		rest(at)
+	case h.isInstance():
+		t.arrive(t.arrivalAt(h, at))
+	case h.Name == "subroute":
+		t.throughRoutes(h.Routes, at, rest)
+	case h.Name == "invoke":
+		name := member[string](h, "name")
+		if !strings.Contains(at.invoked, " "+name+" ") { // or it would never end
+			at.invoked += " " + name + " "
+			t.throughRoutes([]*Route{t.server.NamedRoutes[name]}, at, rest)
+		}
+	case h.Name == "rewrite":
+		t.rewrite(h, at, rest)
+	case h.Name == "static_response", h.Name == "error":
+		t.endUnserved(at)
+	case h.serves() && at.dryRun.Instance == nil:
+		t.arrive(t.arrivalAt(nil, at))
+	case h.serves():
+		t.arrive(at.dryRun)
+	default:
+		rest(at)
+	}
+}
+
+// serves is false for forward_auth, a proxy whose handle_response lets the request go on.
+func (h *Handler) serves() bool {
+	isForwardAuth := h.members["handle_response"] != nil && h.members["rewrite"] != nil
+	return (h.Name == "reverse_proxy" && !isForwardAuth) || (h.Name == "file_server" && !member[bool](h, "pass_thru"))
+}
+
+func (t *trip) rewrite(h *Handler, at position, next func(position)) {
+	if lacks := t.unmet(placeholderNeeds(h.JSON())); len(lacks) > 0 {
+		t.lack(lacks)
+		next(at) // a second way, so that the result counts as unknown where the target matters
+	}
+	t.moveTo(at)
+	if t.rewrites[h].Rewrite(t.request, t.repl) {
+		at.method, at.target = t.request.Method, rawurl.TargetOf(t.request.URL)
+	}
+	next(at)
+}
+
+func (t *trip) arrivalAt(instance *Handler, at position) Arrival {
+	return Arrival{instance, at.target, at.target != t.input.Target || at.method != t.input.Method}
+}
+
+// endUnserved ends a way on which no upstream and no file server gets the
+// request. It counts only if a dry run has seen the request.
+func (t *trip) endUnserved(at position) {
+	if at.dryRun.Instance != nil {
+		t.arrive(at.dryRun)
+	}
+}
+
+func (t *trip) arrive(a Arrival) {
+	if !slices.Contains(t.arrivals, a) {
+		t.arrivals = append(t.arrivals, a)
+	}
+}
