@@ -34,39 +34,51 @@ func (h *Handler) log(r *http.Request, j *judgement) {
 	if j.Refusal != nil {
 		level = zapcore.WarnLevel
 	}
-	entry := h.logger.Check(level, "judged request URL")
-	if entry == nil {
-		return
+	if entry := h.logger.Check(level, "judged request URL"); entry != nil {
+		entry.Write(zap.Inline(loggedRequest{r, j}))
 	}
-	raw, canonical := h.decider.Shown(j.raw, j.Canonical)
-	clientIP, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
-	// Strings, not byte strings, which a log's regexp filter would pass by.
-	fields := []zap.Field{
-		zap.String("outcome", j.Outcome.String()),
-		zap.String("raw", raw),
-		zap.String("canonical", canonical),
-		zap.Strings("findings", j.FindingNames()),
-		zap.String("policy", h.decider.PolicyID),
-		zap.Bool("dry_run", h.DryRun),
-		zap.String("method", logtext.Short(r.Method)),
-		zap.String("host", logtext.Short(r.Host)),
-		zap.String("client_ip", clientIP),
-	}
-	entry.Write(append(fields, refusalFields(j.Refusal)...)...)
 }
 
-func refusalFields(refusal *decide.Refusal) []zap.Field {
-	switch {
-	case refusal == nil:
-		return nil
-	case refusal.ReadErr != nil:
-		return []zap.Field{zap.String("error", logtext.Short(refusal.ReadErr.Error())), zap.String("hint", refusal.Hint)}
+// A loggedRequest writes its own fields, which saves building a list of them.
+type loggedRequest struct {
+	r *http.Request
+	*judgement
+}
+
+// MarshalLogObject writes strings, not byte strings, which a log's regexp filter would pass by.
+func (l loggedRequest) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	h := l.handler
+	raw, canonical := h.decider.Shown(l.raw, l.Canonical)
+	clientIP, _ := caddyhttp.GetVar(l.r.Context(), caddyhttp.ClientIPVarKey).(string)
+	enc.AddString("outcome", l.Outcome.String())
+	enc.AddString("raw", raw)
+	enc.AddString("canonical", canonical)
+	err := enc.AddArray("findings", (*loggedFindings)(l.judgement))
+	enc.AddString("policy", h.decider.PolicyID)
+	enc.AddBool("dry_run", h.DryRun)
+	enc.AddString("method", logtext.Short(l.r.Method))
+	enc.AddString("host", logtext.Short(l.r.Host))
+	enc.AddString("client_ip", clientIP)
+	if l.Refusal == nil {
+		return err
 	}
-	return []zap.Field{
-		zap.String("finding", refusal.Cause.Found.String()),
-		zap.Int("offset", refusal.Cause.Offset),
-		zap.String("hint", refusal.Hint),
+	if l.Refusal.ReadErr != nil {
+		enc.AddString("error", logtext.Short(l.Refusal.ReadErr.Error()))
+	} else {
+		enc.AddString("finding", l.Refusal.Cause.Found.String())
+		enc.AddInt("offset", l.Refusal.Cause.Offset)
 	}
+	enc.AddString("hint", l.Refusal.Hint)
+	return err
+}
+
+type loggedFindings judgement
+
+func (l *loggedFindings) MarshalLogArray(enc zapcore.ArrayEncoder) error {
+	for f := range l.Findings() {
+		enc.AppendString(f.String())
+	}
+	return nil
 }
 
 // logFollowed reports a second request, and the setting that would save it.
@@ -107,10 +119,10 @@ func (j *judgement) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	_, canonical := j.handler.decider.Shown(j.raw, j.Canonical)
 	enc.AddString("outcome", j.Outcome.String())
 	enc.AddString("canonical", canonical)
-	zap.Strings("findings", j.FindingNames()).AddTo(enc)
+	err := enc.AddArray("findings", (*loggedFindings)(j))
 	enc.AddBool("dry_run", j.handler.DryRun)
 	if j.handler.Name != "" {
 		enc.AddString("name", j.handler.Name)
 	}
-	return nil
+	return err
 }

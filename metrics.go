@@ -3,11 +3,14 @@ package canonicalize
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
 // Caddy makes a new registry for each config. The collectors belong to the
@@ -36,6 +39,15 @@ type handlerMetrics struct {
 	name               string
 	requests           [decide.OutcomeCount]prometheus.Counter
 	followed, restored prometheus.Counter
+
+	// findings spares each request the hashing of four labels. It is replaced
+	// whole when a finding first occurs, so reading it takes no lock.
+	findings atomic.Pointer[[]findingCounter]
+}
+
+type findingCounter struct {
+	normalize.Found
+	prometheus.Counter
 }
 
 func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*handlerMetrics, error) {
@@ -51,6 +63,7 @@ func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*
 		followed: originRedirectsTotal.WithLabelValues(name, "followed"),
 		restored: originRedirectsTotal.WithLabelValues(name, "restored"),
 	}
+	m.findings.Store(new([]findingCounter))
 	for outcome := range decide.OutcomeCount {
 		m.requests[outcome] = requestsTotal.WithLabelValues(name, outcome.String(), strconv.FormatBool(dryRun))
 	}
@@ -60,6 +73,19 @@ func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*
 func (m *handlerMetrics) count(j *judgement) {
 	m.requests[j.Outcome].Inc()
 	for f := range j.Findings() {
-		findingsTotal.WithLabelValues(m.name, f.Component.String(), f.Finding.String(), f.Treatment.String()).Inc()
+		m.counterFor(f).Inc()
 	}
+}
+
+func (m *handlerMetrics) counterFor(f normalize.Found) prometheus.Counter {
+	known := *m.findings.Load()
+	for _, c := range known {
+		if c.Found == f {
+			return c.Counter
+		}
+	}
+	counter := findingsTotal.WithLabelValues(m.name, f.Component.String(), f.Finding.String(), f.Treatment.String())
+	// If two requests race here, the loser's finding is added the next time.
+	m.findings.Store(new(append(slices.Clip(known), findingCounter{f, counter})))
+	return counter
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net"
 	"sync"
 
@@ -26,7 +27,8 @@ const connections = 8
 
 // cpuTimes returns, for each load and round, the CPU time of Caddy's process for
 // one request. That is steadier than throughput, since the client and the
-// upstream share the machine. The loads take turns, each in each place.
+// upstream share the machine. The loads take turns in a shuffled order, so that
+// none always pays for the same neighbour's garbage.
 func (s *server) cpuTimes(loads []load, requestsATurn int) (times [][]float64, err error) {
 	conns := map[int][]net.Conn{}
 	for _, l := range loads {
@@ -40,9 +42,9 @@ func (s *server) cpuTimes(loads []load, requestsATurn int) (times [][]float64, e
 		}
 	}
 	times = make([][]float64, len(loads))
+	order := rand.New(rand.NewPCG(5, 6))
 	for round := range *rounds + 1 {
-		for turn := range loads {
-			i := (round + turn) % len(loads)
+		for _, i := range order.Perm(len(loads)) {
 			before, beforeErr := s.cpuTime()
 			sendErr := send(conns[loads[i].site], loads[i].target, requestsATurn/connections)
 			after, afterErr := s.cpuTime()

@@ -24,7 +24,8 @@ func measureLimits(t table) error {
 // Each start is followed by its unit, up to 16 KB. The last escape makes all of it count under action reject.
 var worstTargets = [][2]string{
 	{"/%7e?", "="}, {"/%7e?", "ab="}, {"/%7e?", "abcdef="}, {"/%7e?", "pw=&"}, {"/%7e?", "{ab:"}, {"/%7e?", "//a:b@"},
-	{"/?", "\xff"}, {"/?", "%"}, {"/?", "%&"}, {"/?", "%=%&"}, {"/?", "|&"}, {"/?", "\xff&"}, {"/?", "é"}, {"/?", "%2525"},
+	{"/?", "\xff"}, {"/?", "%"}, {"/?", "%&"}, {"/?", "%=%&"}, {"/?", "|&"}, {"/?", "\xff&"}, {"/?", "é"},
+	{"/?", "%ff&"}, {"/?", "%\xff&"}, {"/?", "&"}, {"/?", "=&"}, {"/", "a/"}, {"/", ".a/"}, {"/?", "%2525"},
 	{"/", "\xff"}, {"/", "/"}, {"/", "./"}, {"/", "a/../"}, {"/", "|/"}, {"/", "\xff/"}, {"/", "%2e/"}, {"/", `\`},
 	{"/?token=1&", "%&"},
 }
@@ -43,13 +44,12 @@ func (w *workshop) measureWorstTargets(t table) error {
 	worst := make([]result, len(names))
 	for _, parts := range worstTargets {
 		target := repeated(parts[0], parts[1])(16000-len("%7e")) + "%7e"
-		times, err := s.cpuTimes([]load{{0, target}, {1, target}, {2, target}}, 32)
+		times, err := s.cpuTimes([]load{{0, target}, {1, target}, {2, target}}, 8)
 		if err != nil {
 			return err
 		}
 		for site := 1; site < len(names); site++ {
 			ratio, detail := ratioOf(times[site], times[0])
-			println(site, fmt.Sprintf("%q %.2f %s", parts, ratio, detail)) //DEBUG
 			if ratio > worst[site].ratio {
 				worst[site] = result{ratio, fmt.Sprintf("%s; %q then %q", detail, parts[0], parts[1])}
 			}
@@ -144,7 +144,7 @@ func (w *workshop) measureDropList(t table) error {
 	}
 	defer s.stop()
 	const target = "/list?page=2&p1=a&p12=b&p123=c&p9999=d&sort=price&q=shoes&size=42"
-	times, err := s.cpuTimes([]load{{0, target}, {1, target}}, 800)
+	times, err := s.cpuTimes([]load{{0, target}, {1, target}}, 160)
 	if err == nil {
 		ratio, detail := ratioOf(times[1], times[0])
 		t.atMost("CPU under 10,000 drop prefixes, beside none", ratio, 1.2, detail)

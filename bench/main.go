@@ -18,8 +18,8 @@ import (
 
 var (
 	corpus   = flag.String("corpus", "", "engine: a list of URLs, or an access log (default: generated targets)")
-	rounds   = flag.Int("rounds", 60, "cost, limits: how often each site takes its turn")
-	previous = flag.String("previous", "", "audit: a Caddy with an earlier release of the module, to compare with")
+	rounds   = flag.Int("rounds", 600, "cost, limits: how often each site takes its turn")
+	previous = flag.String("previous", "", "cost, audit: a Caddy with an earlier release of the module, to compare with")
 )
 
 // All parts but engine run a Caddy of their own on loopback, and read its use of CPU and memory from Linux's /proc.

@@ -151,7 +151,7 @@ func TestAuditOfMediaWiki(t *testing.T) {
 	logs := caddyLog + wiki.cacheLog(t)
 
 	report := auditOf(t, logs, "--preset", "cache")
-	t.Log(runCommand(t, logs, "audit", "--preset", "cache").stdout)
+	t.Log(runCommand(t, caddyLog, append([]string{"audit", "--preset", "cache", "--sample", "20"}, replayFlags(wiki.origin)...)...).stdout)
 	expect(t, "the missed purges are named", slices.Contains(report.hazardKinds(), "purge"), true)
 	expectEqual(t, "hazards under the advice", auditOf(t, logs, configFlag(t, report.Next.Caddyfile)...).hazardKinds(), nil)
 	example := []string{"--config", testkit.Path(t, "examples/mediawiki.Caddyfile")}

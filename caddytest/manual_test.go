@@ -1,6 +1,7 @@
 package caddytest
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,8 +10,9 @@ import (
 )
 
 func TestTheManualsCommands(t *testing.T) {
-	sessions := regexp.MustCompile("(?s)```console\n\\$ caddy canonicalize (.*?)\n(.*?)```").FindAllStringSubmatch(testkit.Read(t, "docs/command.md"), -1)
-	expect(t, "sessions", len(sessions), 2)
+	pages := testkit.Read(t, "docs/command.md") + testkit.Read(t, "docs/tasks.md")
+	sessions := regexp.MustCompile("(?s)```console\n\\$ caddy canonicalize (.*?)\n(.*?)```").FindAllStringSubmatch(pages, -1)
+	expect(t, "sessions", len(sessions), 3)
 	for _, session := range sessions {
 		args := strings.Fields(strings.ReplaceAll(session[1], "'", ""))
 		expect(t, session[1], runCommand(t, "", args...), commandResult{stdout: session[2]})
@@ -22,18 +24,59 @@ func TestWhatUndoesTheCanonicalForm(t *testing.T) {
 	const target = "/api/%61%2fb//c?x=1;y&cb=2"
 	e := newEdge(t)
 	for directives, want := range map[string]string{
-		"":                          "/api/a%2Fb//c?x=1;y&cb=2",
-		"rewrite * /v2{path}":       "/v2/api/a/b//c?x=1;y&cb=2",
-		"rewrite * /v2{uri}":        "/v2/api/a/b//c?x=1;y&cb=2",
-		"uri replace /api/ /v2/ 1":  "/v2/a%2Fb/c?x=1;y&cb=2",
-		"uri path_regexp ^/api /v2": "/v2/a%2Fb//c?x=1;y&cb=2",
-		"uri query -cb":             "/api/a%2Fb//c",
-		"uri strip_prefix /api":     "/a%2Fb/c?x=1;y&cb=2",
-		"handle_path /api/* {\n}":   "/a%2Fb/c?x=1;y&cb=2",
+		"":                                     "/api/a%2Fb//c?x=1;y&cb=2",
+		"rewrite * /v2{path}":                  "/v2/api/a/b//c?x=1;y&cb=2",
+		"rewrite * /v2{uri}":                   "/v2/api/a/b//c?x=1;y&cb=2",
+		"rewrite * /v2{http.canonicalize.uri}": "/v2/api/a/b//c?x=1;y&cb=2",
+		"uri path_regexp ^/API /v2":            "/api/a%2Fb//c?x=1;y&cb=2",
+		"uri replace /api/ /v2/ 1":             "/v2/a%2Fb/c?x=1;y&cb=2",
+		"uri path_regexp ^/api /v2":            "/v2/a%2Fb//c?x=1;y&cb=2",
+		"uri query -cb":                        "/api/a%2Fb//c",
+		"uri strip_prefix /api":                "/a%2Fb/c?x=1;y&cb=2",
+		"handle_path /api/* {\n}":              "/a%2Fb/c?x=1;y&cb=2",
 	} {
 		e.serve(t, "canonicalize\n"+directives)
 		if got := e.proxied(t, request{target: target}).target; got != want {
 			t.Errorf("%q: the upstream got %q, want %q", directives, got, want)
 		}
 	}
+}
+
+func TestTheManualsTasks(t *testing.T) {
+	e, page := newEdge(t), testkit.Read(t, "docs/tasks.md")
+	tasks := regexp.MustCompile("(?s)```caddyfile\n(.*?)```\n\n\\| request .*?---\\|\n(.*?)\n\n").FindAllStringSubmatch(page, -1)
+	expect(t, "blocks with a table", len(tasks), strings.Count(page, "```caddyfile"))
+	row := regexp.MustCompile("^\\| `(.*)` \\| (refused: |redirected: |status 403)?`?(.*?)`? \\|$")
+	for _, task := range tasks {
+		e.serve(t, task[1])
+		for line := range strings.SplitSeq(task[2], "\n") {
+			cells := row.FindStringSubmatch(line)
+			expect(t, "a row that can be read: "+line, cells != nil, true)
+			switch r := (request{target: cells[1]}); cells[2] {
+			case "refused: ":
+				e.expectRefused(t, r, cells[3])
+			case "redirected: ":
+				e.expectRedirect(t, r, http.StatusMovedPermanently, cells[3])
+			case "status 403":
+				e.answered(t, r, http.StatusForbidden)
+			default:
+				e.expectForwarded(t, r.target, cells[3])
+			}
+		}
+	}
+}
+
+func TestARefusalAndAnErrorRouteThatProxies(t *testing.T) {
+	block := regexp.MustCompile("(?s)```caddyfile\n(canonicalize\nhandle_errors.*?)```").FindStringSubmatch(testkit.Read(t, "docs/deployment.md"))[1]
+	block = strings.Replace(block, "127.0.0.1:8081", "UPSTREAM", 1) + "error /fails 503\n"
+	e := startEdge(t, block)
+	e.expectRefused(t, request{target: "/a%00"}, "path.nul")
+	e.expectForwarded(t, "/fails", "/fails")
+	e.serve(t, strings.Replace(block, "respond @refused", "#", 1))
+	e.expectForwarded(t, "/a%00", "/a%00")
+}
+
+func TestTheLongerPathRunsFirst(t *testing.T) {
+	e := startEdge(t, "canonicalize /a/*\ncanonicalize /a/b/* {\naction pass\n}")
+	e.expectForwarded(t, "/a/%63", "/a/c", "/a/b/%63", "/a/b/%63")
 }

@@ -55,9 +55,6 @@ func (p *paramRules) removal(name []byte) policy.Finding {
 
 // removesByName notes what the name lists say of the pair s[i:], and reports whether it goes.
 func (w *work) removesByName(s string, i int) bool {
-	if !w.n.params.removes && !w.explaining {
-		return false
-	}
 	name := w.pairName(s[i:])
 	if f := w.n.params.removal(name); f != 0 {
 		w.notePair(f, s, i)

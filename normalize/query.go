@@ -53,11 +53,15 @@ func (w *work) respellPairs(s string, i int) {
 		}
 		start := i + strings.LastIndexByte(s[i:canonicalEnd], '&') + 1
 		w.out = append(w.out, s[i:start]...)
-		i = w.pair(&w.n.name, &w.n.value, s, start)
-		if i == len(s) {
-			return
+		// Where every pair needs work, a scan before each would double the time.
+		const rescanAfter = 32
+		for i = start; i < start+rescanAfter && !w.stopped(); i++ {
+			i = w.pair(&w.n.name, &w.n.value, s, i)
+			if i == len(s) {
+				return
+			}
+			w.out = append(w.out, '&')
 		}
-		w.out, i = append(w.out, '&'), i+1
 	}
 }
 
@@ -76,27 +80,40 @@ func (w *work) pair(name, value *speller, s string, i int) int {
 func (w *work) writePairs(s string, i int) (hasKeys bool) {
 	w.pairs, w.sortKeys = w.pairs[:0], w.sortKeys[:0]
 	hasKeys = w.looksFor(policy.Query, policy.Unsorted) || w.looksFor(policy.Query, policy.DuplicatePair)
+	readsNames := w.n.params.removes || w.explaining
+	readsSeparators := w.looksFor(policy.Query, policy.BadSeparator)
 	canonicalEnd := -1
 	for i <= len(s) && !w.stopped() {
-		var start, end int
-		start, end, i = w.cutPair(s, i)
+		start, end := i, 0
+		if readsSeparators {
+			start, end, i = w.cutPair(s, i)
+		} else {
+			end = pairEnd(s, i)
+			i = end + 1
+		}
 		// A pair is filtered before it is written, so that a removed one is not judged.
-		if w.removesByName(s[:end], start) || w.removesAsEmpty(s, start, end) {
+		if readsNames && w.removesByName(s[:end], start) {
+			continue
+		}
+		if mayBeEmpty := start == end || s[end-1] == '='; mayBeEmpty && w.removesAsEmpty(s, start, end) {
 			continue
 		}
 		if start > canonicalEnd && !w.explaining {
 			canonicalEnd = start + w.n.scanner.canonicalPrefix(s[start:], inQuery)
 		}
-		p := pair{start: int32(len(w.out)), offset: int32(start), index: int32(len(w.pairs))}
+		w.pairs = append(w.pairs, pair{start: int32(len(w.out)), offset: int32(start), index: int32(len(w.pairs))})
+		p := &w.pairs[len(w.pairs)-1]
 		if end < canonicalEnd || canonicalEnd == len(s) {
 			w.out = append(w.out, s[start:end]...)
 		} else {
 			w.pair(&w.n.name, &w.n.value, s[:end], start)
 		}
-		w.findKeptSeparators(s[:end], start)
+		if readsSeparators {
+			w.findKeptSeparators(s[:end], start)
+		}
 		p.end = int32(len(w.out))
-		hasKeys = hasKeys && w.addSortKey(&p)
-		w.pairs, w.out = append(w.pairs, p), append(w.out, '&')
+		hasKeys = hasKeys && w.addSortKey(p)
+		w.out = append(w.out, '&')
 	}
 	return hasKeys
 }

@@ -295,6 +295,7 @@ func (r *reference) spell(c policy.Component, isName, formatOnly bool, ch char, 
 	format := map[policy.Hex]string{policy.Upper: "%%%02X", policy.Lower: "%%%02x"}[r.rules.HexIn(c)]
 	escaped, raw := fmt.Sprintf(format, ch.b), string([]byte{ch.b})
 	isAllowed := isUnreserved(ch.b) || in("!$&'()*+,;=:@/?"+decodeList, ch.b)
+	isAllowed = isAllowed && (c != policy.Userinfo || ch.b != '@')
 	mustEscape := in(encodeList, ch.b) && !isName && !formatOnly
 	isNeedless := (isUnreserved(ch.b) || in(decodeList, ch.b)) && !mustEscape && !formatOnly
 	switch {

@@ -16,7 +16,7 @@ func (w *work) cutPair(s string, i int) (start, end, next int) {
 
 // findKeptSeparators notes the bad separators in the pair s[i:], where cutPair has not fixed them.
 func (w *work) findKeptSeparators(s string, i int) {
-	if !w.looksFor(policy.Query, policy.BadSeparator) || w.n.name.repairs.has(policy.BadSeparator) {
+	if w.n.name.repairs.has(policy.BadSeparator) {
 		return
 	}
 	i = w.skipAmp(s, i)

@@ -67,3 +67,10 @@ func (w *work) tableSuffices(sp *speller, piece string, found findingSet) bool {
 	}
 	return found&clueNonASCII == 0 || isUTF8(piece)
 }
+
+// formattingSuffices reports a piece whose only trouble is a bad escape that is
+// kept. A client can send thousands of those, as in ?%&%&%.
+func (w *work) formattingSuffices(sp *speller, found findingSet) bool {
+	trouble := found & (w.n.shortcuts.needsWholePiece[sp.component] | clueNonASCII)
+	return trouble == bit(policy.BadEscape) && !sp.repairs.has(policy.BadEscape)
+}

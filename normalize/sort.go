@@ -29,13 +29,13 @@ var keyByte = func() (table [256]byte) {
 // so that a[] and a[0] keep their order. It reports false for a name on which
 // parsers disagree: such a query has no order that is safe.
 func (w *work) addSortKey(p *pair) bool {
-	text, keys := w.text(*p), w.sortKeys
+	text, keys := w.out[p.start:p.end], w.sortKeys
 	plain := 0
 	for ; plain < len(text) && keyByte[text[plain]] != 0; plain++ {
 		keys = append(keys, keyByte[text[plain]])
 	}
 	isPlain := plain == len(text) || text[plain] == '='
-	if !isPlain || bytes.HasPrefix(text, []byte("?")) {
+	if !isPlain || (plain > 0 && text[0] == '?') {
 		name, _, _ := bytes.Cut(text, []byte("="))
 		w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], name)
 		if isDisputedName(w.decoded) {

@@ -99,8 +99,17 @@ func (w *work) piece(sp *speller, s string, start int) (end int, found findingSe
 	if room := 3*(len(s)-start) + 1; cap(w.out)-len(w.out) < room {
 		w.out = slices.Grow(w.out, room)
 	}
-	size, end, found := sp.table.spellTokens(w.out[:cap(w.out)], len(w.out), s, start)
-	if !w.tableSuffices(sp, s[start:end], found) {
+	out := w.out[:cap(w.out)]
+	size, end, found := sp.table.spellTokens(out, len(w.out), s, start)
+	switch {
+	case w.tableSuffices(sp, s[start:end], found):
+	case w.formattingSuffices(sp, found):
+		seen := found
+		size, _, found = sp.formatOnlyTable.spellTokens(out, len(w.out), s, start)
+		if found&w.rejects[sp.component] != 0 {
+			return end, w.wholePiece(sp, s[:end], start, seen)
+		}
+	default:
 		return end, w.wholePiece(sp, s[:end], start, found)
 	}
 	w.out = w.out[:size]

@@ -3,11 +3,14 @@ package normalize_test
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -77,6 +80,9 @@ cases:
 		}
 		for _, d := range wptDifferences {
 			if d.input.MatchString(c.Input) {
+				if expected := byRFC3986(n, c.Input); got.Canonical != expected {
+					t.Errorf("%s: %+q gives %+q, %v; want %+q", d.kind, c.Input, got.Canonical, err, expected)
+				}
 				counts[d.kind]++
 				continue cases
 			}
@@ -90,6 +96,43 @@ cases:
 			t.Errorf("%q has %d cases, and must have a row in the manual", d.kind, counts[d.kind])
 		}
 	}
+}
+
+var urlPattern = regexp.MustCompile(`(?s)^([^:]*:)(?://(?:([^/?#]*)@)?([^/?#]*))?([^#]*)(?:#(.*))?$`)
+
+// byRFC3986 is the expected output where WHATWG's does not apply: the URL cut as
+// in appendix B, and each part as the reference writes it. It is "" for a rejection.
+func byRFC3986(n *normalize.Normalizer, input string) string {
+	ref, at := &reference{rules: n.Rules()}, urlPattern.FindStringSubmatchIndex(input)
+	part := func(i int) (text string, isPresent bool) {
+		if at[2*i] < 0 {
+			return "", false
+		}
+		return input[at[2*i]:at[2*i+1]], true
+	}
+	scheme, _ := part(1)
+	out := lower(scheme)
+	target, _ := part(4)
+	host, hasAuthority := part(3)
+	if hasAuthority {
+		out, target = out+"//", "/"+strings.TrimPrefix(target, "/")
+		if userinfo, ok := part(2); ok {
+			out += ref.piece(policy.Userinfo, false, userinfo, span{}) + "@"
+		}
+		respelled, _ := n.Host(lower(strings.TrimSuffix(scheme, ":")), host) // TestWebPlatformHosts checks this
+		out += respelled.Canonical
+	}
+	target = ref.target(target)
+	out += target
+	if fragment, ok := part(5); ok {
+		out += "#" + ref.piece(policy.Fragment, false, fragment, span{})
+	}
+	rejects := func(r raised) bool { return n.Rules().Treatment(r.component, r.finding) == policy.Reject }
+	looksLikeAuthority := !hasAuthority && strings.HasPrefix(target, "//")
+	if slices.ContainsFunc(ref.raised, rejects) || strings.ContainsFunc(host, unicode.IsControl) || looksLikeAuthority {
+		return ""
+	}
+	return out
 }
 
 // leavesRFCWork matches an escape, a byte that RFC 3986 forbids, a second #, or no path.

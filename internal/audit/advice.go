@@ -7,7 +7,6 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -89,33 +88,41 @@ func (a *Audit) candidates(instance int, d *decide.Decider) (all []candidate) {
 	if !hasPreset(d.Settings.Policy) {
 		all = append(all, candidate{config.AddPreset(d.Settings.Policy, policy.Cache), everyEntry})
 	}
-	occurs := make([]uint64, len(a.entries)) // by entry, one bit for each finding
-	kept := map[normalize.Found]bool{}
-	inHost := map[string][]normalize.Mark{}
-	for i := range int32(len(a.entries)) {
-		if int(a.entries[i].instance) != instance {
-			continue
-		}
-		r := a.request(i)
-		if _, ok := inHost[r.Host]; !ok {
-			inHost[r.Host] = d.Engine.Explain(r.Scheme + "://" + r.Host + "/")
-		}
-		for _, mark := range append(d.Engine.Explain(r.Target), inHost[r.Host]...) {
-			if mark.Treatment == policy.Keep {
-				kept[mark.Found], occurs[i] = true, occurs[i]|1<<mark.Finding
-			}
-		}
-	}
+	kept := a.keptFindings(instance, d)
 	for _, f := range policy.Findings() {
 		for _, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
-			isKept := kept[normalize.Found{Component: c, Finding: f, Treatment: policy.Keep}]
-			if isKept && slices.Contains(f.Treatments(), policy.Fix) {
-				mayAffect := func(i int32) bool { return occurs[i]&(1<<f) != 0 }
+			mayAffect := func(i int32) bool { return kept[i]&(1<<f) != 0 }
+			occurs := slices.ContainsFunc(kept, func(set uint64) bool { return set&(1<<f) != 0 })
+			isKept := d.Engine.Rules().Treatment(c, f) == policy.Keep
+			if occurs && isKept && slices.Contains(f.Treatments(), policy.Fix) {
 				all = append(all, candidate{config.Treat(c, f, policy.Fix), mayAffect})
 			}
 		}
 	}
 	return all
+}
+
+// keptFindings returns, by entry, one bit for each finding that d notices and keeps.
+func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint64 {
+	keptIn := func(input string) (set uint64) {
+		for _, mark := range d.Engine.Explain(input) {
+			if mark.Treatment == policy.Keep {
+				set |= 1 << mark.Finding
+			}
+		}
+		return set
+	}
+	byHead := make([]uint64, len(a.heads))
+	for i, h := range a.heads {
+		byHead[i] = keptIn("http://" + h.host + "/")
+	}
+	kept := make([]uint64, len(a.entries))
+	a.inParallel(func(i int32) {
+		if int(a.entries[i].instance) == instance {
+			kept[i] = byHead[a.entries[i].head] | keptIn(a.request(i).Target)
+		}
+	})
+	return kept
 }
 
 func hasPreset(p policy.Policy) bool {

@@ -47,6 +47,8 @@ type Audit struct {
 	classIDs map[classKey]int32
 	examples map[exampleKey][]Example
 
+	commonViews map[string]*view // by id: those that the report needs anyway, and the advice often does
+
 	skipped      int
 	skippedLines []string
 }
@@ -71,13 +73,14 @@ type classKey struct {
 // New returns an Audit of what the instances would do.
 func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audit {
 	return &Audit{
-		instances: instances,
-		route:     route,
-		redactor:  redactor,
-		traffic:   newTraffic(),
-		seen:      map[uint64]int32{},
-		classIDs:  map[classKey]int32{},
-		examples:  map[exampleKey][]Example{},
+		instances:   instances,
+		route:       route,
+		redactor:    redactor,
+		traffic:     newTraffic(),
+		commonViews: map[string]*view{},
+		seen:        map[uint64]int32{},
+		classIDs:    map[classKey]int32{},
+		examples:    map[exampleKey][]Example{},
 	}
 }
 
@@ -112,6 +115,9 @@ func (a *Audit) Add(r accesslog.Request) error {
 	a.observe(i, r)
 	return nil
 }
+
+// Distinct returns how many distinct requests there have been.
+func (a *Audit) Distinct() int { return len(a.entries) }
 
 // decide returns what a Decider makes of an entry. A nil one changes nothing.
 func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decision) {

@@ -56,6 +56,7 @@ func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view 
 			v = a.try(v, instance, trial, everyEntry)
 		}
 	}
+	a.commonViews[v.id()] = v
 	return v
 }
 

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"runtime"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
@@ -30,24 +33,50 @@ func (a *Audit) configured() *view {
 	for _, instance := range a.instances {
 		v.deciders = append(v.deciders, instance.Decider)
 	}
-	for i := range int32(len(a.entries)) {
-		a.judge(v, a.deciderOf(i), i)
-	}
+	a.inParallel(func(i int32) { a.judge(v, a.deciderOf(i), i) })
 	return v
+}
+
+// inParallel visits every entry, on all cores.
+func (a *Audit) inParallel(visit func(i int32)) {
+	var workers sync.WaitGroup
+	count, share := len(a.entries), len(a.entries)/runtime.GOMAXPROCS(0)+1
+	for start := 0; start < count; start += share {
+		workers.Go(func() {
+			for i := start; i < min(start+share, count); i++ {
+				visit(int32(i))
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// id is equal for views with the same policies.
+func (v *view) id() string {
+	var ids []string
+	for _, d := range v.deciders {
+		ids = append(ids, d.PolicyID)
+	}
+	return strings.Join(ids, " ")
 }
 
 // try returns base with other settings for one instance. It judges again only
 // the entries that those may affect.
 func (a *Audit) try(base *view, instance int, d *decide.Decider, mayAffect func(i int32) bool) *view {
-	v := &view{slices.Clone(base.deciders), slices.Clone(base.keys), slices.Clone(base.fates)}
+	v := &view{deciders: slices.Clone(base.deciders)}
 	v.deciders[instance] = d
-	for i := range int32(len(a.entries)) {
+	if known := a.commonViews[v.id()]; known != nil {
+		v.keys, v.fates = known.keys, known.fates
+		return v
+	}
+	v.keys, v.fates = slices.Clone(base.keys), slices.Clone(base.fates)
+	a.inParallel(func(i int32) {
 		// A request that is refused today has no key that could be saved.
 		isRefusedToday := a.classes[a.entries[i].class].outcome == decide.Rejected
 		if int(a.entries[i].instance) == instance && !isRefusedToday && (mayAffect(i) || len(a.locations[i]) > 0) {
 			a.judge(v, d, i)
 		}
-	}
+	})
 	return v
 }
 

@@ -55,8 +55,6 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 	if err != nil {
 		return err
 	}
-	// What an audit keeps has no pointers, so more collections cost little and save much memory.
-	debug.SetGCPercent(30)
 	logs := &logReader{
 		audit:    audit.New(h.instances, h.route, h.redactor),
 		handlers: h,
@@ -158,11 +156,19 @@ func (l *logReader) read(name, shown string, in io.Reader) error {
 		if stoppable.err == nil {
 			stoppable.err = l.audit.Add(r)
 		}
-		if l.requests++; l.requests%1024 == 0 {
+		if l.requests++; l.requests%16384 == 0 {
+			tuneCollector(l.audit.Distinct())
 			l.progress.show(humanize.Comma(l.requests) + " requests read, now in " + filepath.Base(shown))
 		}
 	}, func(line int) { l.audit.Skip(shown, line) })
 	return cmp.Or(stoppable.err, err)
+}
+
+// tuneCollector lets a small heap grow freely, since every line is garbage. A large
+// one is collected early, which costs little because it has hardly any pointers.
+func tuneCollector(distinctRequests int) {
+	const headroom, bytesPerRequest = 64 << 20, 200
+	debug.SetGCPercent(max(30, min(800, 100*headroom/(bytesPerRequest*(distinctRequests+1)))))
 }
 
 // A stoppableReader ends the reading of a long log once the audit has failed.

@@ -48,6 +48,8 @@ func (r Redactor) Pair(raw, canonical string, engine *normalize.Normalizer) (sho
 	switch {
 	case canonical == raw:
 		return shownRaw, shownRaw
+	case !head.mayHaveSecret && strings.HasPrefix(head.text, canonical): // as when only tracking parameters go
+		return shownRaw, Short(canonical)
 	case canonical == "" || !head.mayHaveSecret:
 		return shownRaw, r.URL(canonical)
 	}

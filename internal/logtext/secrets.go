@@ -27,6 +27,17 @@ var (
 
 const shortestSecretPart = len("token")
 
+// secretPartStarts has a bit for the first two letters of each part. It rules out
+// nearly every position of an ordinary name without a walk through the set.
+var secretPartStarts = func() (starts [32]uint32) {
+	for _, part := range secretParts.Entries() {
+		starts[part[0]%32] |= 1 << (part[1] % 32)
+	}
+	return starts
+}()
+
+func mayStartSecretPart(text []byte) bool { return secretPartStarts[text[0]%32]&(1<<(text[1]%32)) != 0 }
+
 // isSecret reads a name decoded, and also tries each part of one such as
 // user[password] or "token".
 func (r Redactor) isSecret(escapedName string) bool {
@@ -90,7 +101,7 @@ func isBuiltInSecret(folded []byte) bool {
 		return true
 	}
 	for i := 0; i+shortestSecretPart <= len(joined); i++ {
-		if nameset.Matches(secretParts, joined[i:]) {
+		if mayStartSecretPart(joined[i:]) && nameset.Matches(secretParts, joined[i:]) {
 			return true
 		}
 	}
