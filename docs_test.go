@@ -214,7 +214,7 @@ func TestManualLinks(t *testing.T) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !strings.Contains(strings.NewReplacer(" ", "-", "`", "").Replace(strings.ToLower(testkit.Read(t, target))), "#-"+link[2]+"\n") {
+			} else if link[2] != "" && !strings.Contains(strings.NewReplacer(" ", "-", "`", "", "'", "").Replace(strings.ToLower(testkit.Read(t, target))), "#-"+link[2]+"\n") {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}

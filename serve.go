@@ -14,10 +14,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if !decide.NamesResource(r.Method, r.URL.Path) {
 		return next.ServeHTTP(w, r)
 	}
-	state := stateOf(r)
 	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
-		return h.serveErrorRoute(w, r, next, state)
+		return h.serveErrorRoute(w, r, next)
 	}
+	state := stateOf(r)
 	if state.isDecided {
 		return next.ServeHTTP(w, r)
 	}
@@ -53,7 +53,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 
 // serveErrorRoute serves handle_errors, where Caddy has restored the original
 // URL. The request has failed and been counted, so it only rewrites.
-func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, state *requestState) error {
+func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	state := stateOf(r)
 	if state.isErrorDecided {
 		return next.ServeHTTP(w, r)
 	}

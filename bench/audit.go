@@ -52,12 +52,14 @@ func measureAudit(t table) error {
 			return err
 		}
 		seconds, memory, err := timeCommand(w.binary, "canonicalize", "audit", log)
-		t.atMost("audit of 10 million combined lines with a million URLs: MiB", memory, 600, fmt.Sprintf("%.1f s", seconds))
+		detail := fmt.Sprintf("%.1f s", seconds)
+		t.atMost("audit of 10 million combined lines with a million URLs: MiB", memory, 600, detail)
 		if err != nil || *previous == "" {
 			return err
 		}
 		earlier, memory, err := timeCommand(*previous, "canonicalize", "audit", log)
-		t.atMost("  its time, beside the earlier release", seconds/earlier, 2, fmt.Sprintf("%.1f s, %.0f MiB", earlier, memory))
+		detail = fmt.Sprintf("%.1f s, %.0f MiB", earlier, memory)
+		t.atMost("  its time, beside the earlier release", seconds/earlier, 2, detail)
 		return err
 	})
 }

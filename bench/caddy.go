@@ -59,7 +59,8 @@ func (w *workshop) start(sites ...string) (*server, error) {
 			return nil, err
 		}
 		reserved, s.addresses = append(reserved, free), append(s.addresses, free.Addr().String())
-		fmt.Fprintf(&caddyfile, "http://:%d {\n%s\nreverse_proxy %s\n}\n", free.Addr().(*net.TCPAddr).Port, directives, w.upstream.Addr())
+		port := free.Addr().(*net.TCPAddr).Port
+		fmt.Fprintf(&caddyfile, "http://:%d {\n%s\nreverse_proxy %s\n}\n", port, directives, w.upstream.Addr())
 	}
 	for _, listener := range reserved {
 		listener.Close()

@@ -140,14 +140,14 @@ func TestAuditOfMediaWiki(t *testing.T) {
 	for _, page := range mediaWikiPages {
 		links = slices.Concat(links, pageSpellings(page.spelling), historySpellings(page.spelling))
 		for _, target := range pageSpellings(page.spelling) {
-			links = append(links, target+"?from=a%2Cb", target+"?from=a+b", target+"?")
+			links = append(links, target+"?from=a%2Cb", target+"?from=a+b", target+"?from=%c3%a9", target+"?to=a'b", target+"?")
 		}
 	}
 	caddyLog := logOfVisits(t, wiki.cache, append(links, mediaWikiUploadPath))
 	for _, page := range mediaWikiPages[1:4] {
 		wiki.edit(t, page.title, t.Name())
 	}
-	wiki.upload(t, mediaWikiUpload, t.Name())
+	wiki.upload(t, t.Name())
 	logs := caddyLog + wiki.cacheLog(t)
 
 	report := auditOf(t, logs, "--preset", "cache")

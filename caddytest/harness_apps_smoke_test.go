@@ -163,7 +163,7 @@ func TestFixtureMediaWiki(t *testing.T) {
 		for range 2 {
 			fixturePage(t, wiki.cache, mediaWikiUploadPath, "hit", "")
 			content := rand.Text()
-			wiki.upload(t, mediaWikiUpload, content)
+			wiki.upload(t, content)
 			fixturePage(t, wiki.cache, mediaWikiUploadPath, "miss", content)
 		}
 		expectFixtureLog(t, wiki.cacheLog(t), "PURGE", mediaWikiUploadPath)

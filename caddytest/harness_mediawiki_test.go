@@ -64,7 +64,7 @@ func setUpMediaWiki(t testing.TB) *mediaWiki {
 		"--confpath="+m.dir, "--server=http://"+m.origin, "--skins=Vector", "--pass="+rand.Text(), "Example", "Admin")
 	writeFile(t, m.dir, "settings.php", filledIn(t, "mediawiki/settings.php", "@CACHE@", m.cache))
 	m.maintain(t, "", "importDump.php", testdataPath(t, "mediawiki/pages.xml"))
-	m.upload(t, mediaWikiUpload, "The first version.")
+	m.upload(t, "The first version.")
 	m.emptyCache(t)
 	return m
 }
@@ -83,11 +83,11 @@ func (m *mediaWiki) edit(t testing.TB, title, text string) {
 	m.maintain(t, text, "edit.php", "--user=Admin", title)
 }
 
-// upload stores a version of a .txt file, and returns once MediaWiki has purged the URL of the old one.
-func (m *mediaWiki) upload(t testing.TB, name, content string) {
+// upload stores a version of mediaWikiUpload, and returns once MediaWiki has purged the URL of the old one.
+func (m *mediaWiki) upload(t testing.TB, content string) {
 	t.Helper()
 	dir := t.TempDir()
-	writeFile(t, dir, name, content)
+	writeFile(t, dir, mediaWikiUpload, content)
 	// MediaWiki names the old version after the current second, and refuses a name that is taken.
 	time.Sleep(time.Until(m.lastUpload.Truncate(time.Second).Add(time.Second)))
 	m.maintain(t, "", "importImages.php", "--user=Admin", "--overwrite", dir)

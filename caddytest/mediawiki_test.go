@@ -55,7 +55,7 @@ func testMediaWikiExample(t *testing.T, e example) {
 			wiki.maintain(t, text, "edit.php", "--user=Admin", "--summary="+text, page.title)
 			fresh += e.countFresh(t, text, all[2*i]) + e.countFresh(t, text, all[2*i+1])
 		}
-		wiki.upload(t, mediaWikiUpload, text)
+		wiki.upload(t, text)
 		return fresh + e.countFresh(t, text, upload), len(slices.Concat(all...)) + len(upload)
 	}
 

@@ -154,14 +154,17 @@ func TestWebSocket(t *testing.T) {
 	defer echo.Close()
 	// An upgrade is rewritten, because WebSocket clients follow no redirect.
 	e := startEdge(t, "canonicalize {\naction redirect\n}\nreverse_proxy /chat* "+echo.Listener.Addr().String())
-	ws, err := websocket.Dial("ws://"+e.plain+"/%63hat?r=%7e", "", "http://"+e.plain)
-	must(t, err)
-	defer ws.Close()
-	for _, message := range []string{"one", "two"} {
-		var answer string
-		must(t, websocket.Message.Send(ws, message))
-		must(t, websocket.Message.Receive(ws, &answer))
-		expect(t, "answer", answer, "/chat?r=~ "+message)
+	// The answer to a path that starts with // is watched, so that hijacks through the wrapper.
+	for target, want := range map[string]string{"/%63hat?r=%7e": "/chat?r=~", "//%63hat": "//chat"} {
+		ws, err := websocket.Dial("ws://"+e.plain+target, "", "http://"+e.plain)
+		must(t, err)
+		for _, message := range []string{"one", "two"} {
+			var answer string
+			must(t, websocket.Message.Send(ws, message))
+			must(t, websocket.Message.Receive(ws, &answer))
+			expect(t, "answer", answer, want+" "+message)
+		}
+		must(t, ws.Close())
 	}
 }
 

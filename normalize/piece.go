@@ -78,7 +78,8 @@ func (w *work) findBadUTF8(sp *speller, s string, i int) (isFound bool) {
 
 // findDoubleEncoding looks for a decoded % before two decoded hex digits, as in %2541.
 func (w *work) findDoubleEncoding(sp *speller, s string, i int) {
-	for next := i; i < len(s) && !w.stopped(); i = next {
+	var next int
+	for ; i < len(s) && !w.stopped(); i = next {
 		var t token
 		t, next = tokenAt(s, i)
 		isReplaced := t == '%' && sp.replacesBadEscape
@@ -108,7 +109,8 @@ func (w *work) writeTokens(sp *speller, style pieceStyle, s string, i int) (foun
 	if style.replacesUTF8 {
 		badStart, badEnd = nextBadUTF8(s, i)
 	}
-	for next := i; i < len(s); i = next {
+	var next int
+	for ; i < len(s); i = next {
 		var t token
 		t, next = tokenAt(s, i)
 		switch {

@@ -84,11 +84,11 @@ func (w *work) writePairs(s string, i int) (hasKeys bool) {
 	readsSeparators := w.looksFor(policy.Query, policy.BadSeparator)
 	canonicalEnd := -1
 	for i <= len(s) && !w.stopped() {
-		start, end := i, 0
+		var start, end int
 		if readsSeparators {
 			start, end, i = w.cutPair(s, i)
 		} else {
-			end = pairEnd(s, i)
+			start, end = i, pairEnd(s, i)
 			i = end + 1
 		}
 		// A pair is filtered before it is written, so that a removed one is not judged.
@@ -139,7 +139,7 @@ func (w *work) joinPairs(first int) {
 	for _, p := range w.pairs {
 		out = append(out, out[p.start:p.end+1]...)
 	}
-	w.out = append(out[:first], out[end:]...)
+	w.out = out[:first+copy(out[first:], out[end:])]
 }
 
 func pairEnd(s string, i int) int {

@@ -31,7 +31,9 @@ const examplesKept = 3
 // compareExamples puts first those in which a finding is easiest to see.
 func compareExamples(x, y Example) int { return cmp.Or(x.findings-y.findings, x.length-y.length) }
 
-func (a *Audit) offerExample(key exampleKey, findings int, d *decide.Decider, r decide.Request, result decide.Decision) {
+func (a *Audit) offerExample(
+	key exampleKey, findings int, d *decide.Decider, r decide.Request, result decide.Decision,
+) {
 	kept := a.examples[key]
 	example := Example{findings: findings, length: len(r.Target)}
 	if len(kept) == examplesKept && compareExamples(example, kept[examplesKept-1]) >= 0 {

@@ -121,8 +121,9 @@ func (a *Audit) conflicts(v *view) (found []conflict) {
 	for i := range int32(len(a.entries)) {
 		statuses := a.entries[i].statuses
 		isRedirectedSomewhere := statuses == gotRedirect && len(a.locations[i]) == 0 && v.fates[i]&isChanged == 0
+		alwaysFails := statuses == gotClientError || isRedirectedSomewhere
 		const mostKept = 8 // for one key, so that the pairs stay few
-		if key := v.keys[i]; key != 0 && len(failing[key]) < mostKept && (statuses == gotClientError || isRedirectedSomewhere) {
+		if key := v.keys[i]; alwaysFails && key != 0 && len(failing[key]) < mostKept {
 			failing[key] = append(failing[key], i)
 		}
 	}

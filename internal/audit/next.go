@@ -22,7 +22,9 @@ type Next struct {
 
 func (a *Audit) reportNext(current *view) Next {
 	addCache := func(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
-	fixTracking := func(policy.Policy) config.Line { return config.Treat(policy.Query, policy.TrackingParam, policy.Fix) }
+	fixTracking := func(policy.Policy) config.Line {
+		return config.Treat(policy.Query, policy.TrackingParam, policy.Fix)
+	}
 	withPreset, withoutTracking := a.everywhere(current, addCache), a.everywhere(current, fixTracking)
 	next := Next{
 		WithPreset:      withPreset.keyCount(),

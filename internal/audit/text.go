@@ -69,7 +69,8 @@ func (r *Report) writeInput(p *page) {
 		if r.Skipped > len(r.SkippedLines) {
 			more = ", ..."
 		}
-		p.line("  Skipped %s that could not be read: %s%s", counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more)
+		p.line("  Skipped %s that could not be read: %s%s",
+			counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more)
 	}
 	for _, warning := range r.Warnings {
 		p.line("  Warning: %s", warning)
@@ -199,7 +200,11 @@ func (r *Report) writeNext(p *page) {
 	if len(r.Next.Settings) == 0 {
 		p.line("  No further setting saves keys without a new hazard or refusal.")
 	} else {
-		p.line("  This leaves %s, and adds no hazard or refusal in this log. Try it with --replay:", counted(r.Next.WithAdvice, "key"))
+		p.line("  This leaves %s, and adds no hazard or refusal in this log. Try it with --replay:",
+			counted(r.Next.WithAdvice, "key"))
+	}
+	if r.Replay != nil && len(r.Replay.Differences) > 0 {
+		p.line("  The block rests on the log alone. Add the lines that the replay names above.")
 	}
 	if r.Next.Caddyfile != "" {
 		p.WriteString("\n" + r.Next.Caddyfile)

@@ -131,8 +131,8 @@ var storableStatuses = []int{200, 203, 204, 206, 300, 301, 304, 308, 404, 405, 4
 
 func isStorable(r accesslog.Request) bool {
 	cacheControl := strings.ToLower(r.CacheControl)
-	isForbidden := r.SetsCookie || strings.Contains(cacheControl, "no-store") || strings.Contains(cacheControl, "private")
-	return !isForbidden && slices.Contains(storableStatuses, r.Status)
+	isForbidden := strings.Contains(cacheControl, "no-store") || strings.Contains(cacheControl, "private")
+	return !isForbidden && !r.SetsCookie && slices.Contains(storableStatuses, r.Status)
 }
 
 // An answerPrint is equal for two answers that look like the same page, and 0 if

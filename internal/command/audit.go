@@ -31,7 +31,7 @@ type auditOptions struct {
 func (o *auditOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.asJSON, "json", false, "Print the report as JSON")
-	flags.StringVar(&o.origin, "replay", "", "Ask this origin for changed URLs in both spellings, as in http://127.0.0.1:8081")
+	flags.StringVar(&o.origin, "replay", "", "An origin to ask for changed URLs, such as http://127.0.0.1:8081")
 	flags.IntVar(&o.sample, "sample", 200, "How many URLs to replay")
 	flags.Float64Var(&o.rate, "rate", 10, "The most requests a second for --replay")
 }

@@ -50,7 +50,8 @@ func newHandlers(found []foundHandler) (*handlers, error) {
 		}
 		hasMatcher := slices.ContainsFunc(f.matchers, isNarrowerThanASite)
 		h.instances = append(h.instances, audit.Instance{Decider: d, Number: i + 1, HasMatcher: hasMatcher})
-		h.listing += fmt.Sprintf("\n  %d  %s  %s", i+1, d.PolicyID, strings.Join(append(f.matchers, string(f.json)), "  "))
+		described := strings.Join(append(f.matchers, string(f.json)), "  ")
+		h.listing += fmt.Sprintf("\n  %d  %s  %s", i+1, d.PolicyID, described)
 		if _, isRepeated := h.byJSON[string(text)]; !isRepeated {
 			h.byJSON[string(text)] = i
 		}
@@ -85,8 +86,8 @@ func (h *handlers) askForHandler(lacks ...string) error {
 	if slices.Contains(lacks, "the host") {
 		advice = "give --host, or " + advice
 	}
-	return fmt.Errorf("the config holds several policies, and which one applies depends on %s, which the input lacks; %s:%s",
-		cmp.Or(strings.Join(lacks, " and "), "the port"), advice, h.listing)
+	return fmt.Errorf("the config holds several policies, and which one applies depends on %s, "+
+		"which the input lacks; %s:%s", cmp.Or(strings.Join(lacks, " and "), "the port"), advice, h.listing)
 }
 
 // route returns the index of the instance that Caddy would give a request to,
@@ -137,7 +138,9 @@ func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err
 	} else if parts.Slashes == "" {
 		return nil, "", h.askForHandler("a path that starts with /")
 	}
-	r := decide.Request{Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: parts.RequestTarget()}
+	r := decide.Request{
+		Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: parts.RequestTarget(),
+	}
 	i, err := h.route(&r)
 	parts.Target = r.Target
 	if err != nil || i == audit.NoInstance {

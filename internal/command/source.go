@@ -29,7 +29,8 @@ func (s *source) addFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&s.envFiles, "envfile", nil, "Environment file(s) to load before the config")
 	flags.IntVar(&s.handler, "handler", 0, "Use this one of the config's handlers for every input, from 1")
 	flags.StringVar(&s.mode, "mode", "", "The mode: "+config.List(policy.Choices[policy.Mode]()))
-	flags.StringVar(&s.preset, "preset", "", "Presets, separated by commas: "+config.List(policy.Choices[policy.Preset]()))
+	presets := config.List(policy.Choices[policy.Preset]())
+	flags.StringVar(&s.preset, "preset", "", "Presets, separated by commas: "+presets)
 	flags.StringVar(&s.host, "host", "", "The host of inputs that have none")
 }
 
@@ -63,7 +64,7 @@ func (s *source) load(cmd *cobra.Command) (h *handlers, err error) {
 
 func (s *source) fromFlags() (*handlers, error) {
 	settings := config.Settings{Policy: policy.Policy{Mode: policy.Mode(s.mode)}}
-	for _, preset := range strings.Fields(strings.ReplaceAll(s.preset, ",", " ")) {
+	for preset := range strings.FieldsSeq(strings.ReplaceAll(s.preset, ",", " ")) {
 		settings = settings.With(config.AddPreset(settings.Policy, policy.Preset(preset)))
 	}
 	d, err := decide.New(settings)

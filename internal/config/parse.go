@@ -114,7 +114,8 @@ func (p *parser) base(depth int) error {
 
 func (p *parser) componentBlock(depth int, block Block) error {
 	if len(p.d.RemainingArgs()) > 0 {
-		return p.d.Errf("%s: takes a block with one setting a line; valid choices: %s", block, List(Subdirectives(block)))
+		return p.d.Errf("%s: takes a block with one setting a line; valid choices: %s",
+			block, List(Subdirectives(block)))
 	}
 	return p.block(depth, block)
 }

@@ -94,15 +94,16 @@ func (r Redactor) hide(s string, atFollows bool) string {
 // of the path.
 func (r Redactor) hideValues(s string) string {
 	var (
-		out       strings.Builder
-		copied    int
-		nameStart int
-		pairStart = -1 // set from the start of a pair until its own =
-		valueEnd  = "?"
-		isInJSON  bool
+		out          strings.Builder
+		copied, next int
+		nameStart    int
+		pairStart    = -1 // set from the start of a pair until its own =
+		valueEnd     = "?"
+		isInJSON     bool
 	)
-	for i, next := 0, 0; i < len(s); i = next {
-		if next = i + 1; !mayDelimit[s[i]] {
+	for i := 0; i < len(s); i = next {
+		next = i + 1
+		if !mayDelimit[s[i]] {
 			continue
 		}
 		b, width := innermostAt(s, i)

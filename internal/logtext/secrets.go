@@ -48,9 +48,10 @@ func (r Redactor) isSecret(escapedName string) bool {
 	name := buffer[:0]
 	for i := 0; i < len(escapedName); {
 		b, width := escapedName[i], 1
-		if b == '%' {
+		switch b {
+		case '%':
 			b, width = innermostAt(escapedName, i)
-		} else if b == '+' {
+		case '+':
 			b = ' '
 		}
 		name, i = append(name, b), i+width

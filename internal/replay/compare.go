@@ -28,7 +28,8 @@ const (
 func (p Pair) compare(got answers) (kind Kind, detail string) {
 	raw, canonical, control := got.raw, got.canonical, got.control
 	rawLeadsTo, canonicalLeadsTo := p.leadsTo(raw, p.Request.Target), p.leadsTo(canonical, p.Decision.Forward)
-	isSentBack := canonicalLeadsTo == p.Decision.Forward && p.nextTarget(canonical, p.Decision.Forward) != canonicalLeadsTo
+	isRespelled := p.nextTarget(canonical, p.Decision.Forward) != canonicalLeadsTo
+	isSentBack := canonicalLeadsTo == p.Decision.Forward && isRespelled
 	switch {
 	case isSentBack:
 		return Status, fmt.Sprintf("%s, then %d to another spelling", statusText(raw), canonical.status)

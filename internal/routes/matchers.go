@@ -43,7 +43,7 @@ var (
 	// A placeholder has a dot, which tells it from a regular expression's {2,3}.
 	placeholderPattern = regexp.MustCompile(`\{([a-z]\w*\.[\w.-]+)\}`)
 	knownPlaceholder   = regexp.MustCompile(`^(http\.request\.(uri|orig_uri|method)|http\.regexp\.|env\.)`)
-	celFunctionPattern = regexp.MustCompile(`\b(header|header_regexp|remote_ip|client_ip|file|vars|vars_regexp|protocol|host)\(|\breq\b`)
+	celFunctionPattern = regexp.MustCompile(`\b(header\w*|\w+_ip|file|vars\w*|protocol|host)\(|\breq\b`)
 )
 
 func placeholderNeeds(settings json.RawMessage) (needs []need) {
@@ -80,7 +80,8 @@ func needsOf(name string, settings json.RawMessage) []need {
 	case "vars", "vars_regexp": // a key that is no placeholder is a variable that a handler sets
 		var keys map[string]json.RawMessage
 		isVariable := func(key string) bool { return !strings.HasPrefix(key, "{") }
-		isKnown = json.Unmarshal(settings, &keys) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(keys)), isVariable)
+		_ = json.Unmarshal(settings, &keys) // loading the matcher reports that
+		isKnown = !slices.ContainsFunc(slices.Collect(maps.Keys(keys)), isVariable)
 	}
 	if !isKnown {
 		needs = append(needs, need("the "+name+" matcher"))

@@ -46,7 +46,8 @@ func NewRouter(config json.RawMessage) (*Router, error) {
 	for _, name := range slices.Sorted(maps.Keys(root.Apps.HTTP.Servers)) {
 		s := cmp.Or(root.Apps.HTTP.Servers[name], new(server))
 		r.servers = append(r.servers, s)
-		walk(slices.AppendSeq(slices.Clone(s.Routes), maps.Values(s.NamedRoutes)), nil, func(h *Handler, around []*Route) {
+		all := slices.AppendSeq(slices.Clone(s.Routes), maps.Values(s.NamedRoutes))
+		walk(all, nil, func(h *Handler, around []*Route) {
 			err = cmp.Or(err, r.load(ctx, h, around))
 		})
 	}
