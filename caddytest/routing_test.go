@@ -116,5 +116,7 @@ func TestEnvFileAndAdapter(t *testing.T) {
 		expect(t, "output", runCommand(t, "", args...), commandResult{stdout: "/?d\n"})
 	}
 	expectFailure(t, runCommand(t, "", "--config", config, "--envfile", writeFile(t, dir, "env", "\nA = 1")), "line 2 is not KEY=VALUE")
+	withCRs := writeFile(t, dir, "env", strings.ReplaceAll(env, "\n", "\r"))
+	expectFailure(t, runCommand(t, "", "--config", config, "--envfile", withCRs), "lines end in CR alone")
 	expectFailure(t, runCommand(t, "", "--config", config, "--adapter", "toml"), `no config adapter "toml"`)
 }

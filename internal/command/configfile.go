@@ -23,7 +23,11 @@ func readText(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(lines.Text(file))
+	text, err := io.ReadAll(lines.Text(file))
+	if bytes.Count(text, []byte("\r")) > 1 && !bytes.Contains(text, []byte("\n")) && !json.Valid(text) {
+		return nil, errors.New("its lines end in CR alone; save it with LF or CRLF")
+	}
+	return text, err
 }
 
 // readConfig returns a config as JSON. caddycmd.LoadConfig would log to
