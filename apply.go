@@ -89,15 +89,23 @@ func rewind(r *http.Request, to *checkpoint, target, asClient string) (done func
 	to.requestHeader.restore(r.Header)
 	to.restoreRouting(first)
 
-	// file_server and FastCGI go by the original request, so that gets the origin's spelling too.
-	original := originalRequest(r)
-	original.URL = new(*original.URL)
-	if err := errors.Join(writeTarget(r, "", target), writeTarget(&original, "", asClient)); err != nil {
+	if err := writeTarget(r, "", target); err != nil {
 		return nil, err
 	}
-	second := context.WithValue(first, caddyhttp.OriginalRequestCtxKey, original)
 	// log_append and tracing have added their fields to the one access log entry already.
-	second = context.WithValue(second, caddyhttp.ExtraLogFieldsCtxKey, new(caddyhttp.ExtraLogFields))
-	*r = *r.WithContext(second)
-	return func() { *r = *r.WithContext(first) }, nil
+	*r = *r.WithContext(context.WithValue(first, caddyhttp.ExtraLogFieldsCtxKey, new(caddyhttp.ExtraLogFields)))
+	_, err = replaceOriginal(r, asClient)
+	return func() { *r = *r.WithContext(first) }, err
+}
+
+// replaceOriginal makes target the URL that the client is taken to have sent,
+// which file_server and FastCGI go by. It returns a function that undoes this.
+func replaceOriginal(r *http.Request, target string) (undo func(), err error) {
+	before, original := r.Context(), originalRequest(r)
+	original.URL = new(*original.URL)
+	if err := writeTarget(&original, "", target); err != nil {
+		return nil, err
+	}
+	*r = *r.WithContext(context.WithValue(before, caddyhttp.OriginalRequestCtxKey, original))
+	return func() { *r = *r.WithContext(before) }, nil
 }

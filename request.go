@@ -62,9 +62,13 @@ func scheme(r *http.Request) string {
 	return "http"
 }
 
+func isInErrorRoute(r *http.Request) bool { return r.Context().Value(caddyhttp.ErrorCtxKey) != nil }
+
 // canBeRepeated reports a request that may be sent to the origin twice. Over
 // HTTP/3 a GET without a body has an unknown length, so there only reading tells.
 func canBeRepeated(r *http.Request) bool {
 	hasNoBody := r.ContentLength == 0 || (r.ContentLength < 0 && r.ProtoMajor == 3)
-	return decide.IsRetrieval(r.Method) && hasNoBody && len(r.Header["Upgrade"]) == 0
+	upgrade := r.Header["Upgrade"]
+	isUpgrade := len(upgrade) > 0 && upgrade[0] != "h2c" // which curl and Java offer on an ordinary GET
+	return decide.IsRetrieval(r.Method) && hasNoBody && !isUpgrade
 }

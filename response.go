@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
@@ -28,10 +29,21 @@ func serveWatched(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler
 	original := originalRequest(r).URL
 	guards := j.handler.Action != policy.ActionPass &&
 		(decide.MayPassForHost(original.Path) || decide.MayPassForHost(r.URL.Path))
+	if j.RemovesFinalSlash() && !isInErrorRoute(r) {
+		// A rule for /admin/* does not match /admin. file_server would serve that folder all the
+		// same if the client had sent its slash. This way it redirects, and the rule meets /admin/.
+		prefix := decide.StrippedPrefix(rawurl.TargetOf(original), j.raw)
+		undo, err := replaceOriginal(r, prefix+j.Forward)
+		if err != nil {
+			return j.handler.fail(r, http.StatusInternalServerError, err)
+		}
+		defer undo()
+	}
 	if !mends && !guards {
 		return next.ServeHTTP(w, r)
 	}
 	watched := &watchedResponse{judgement: j, original: original, scheme: scheme(r), mends: mends, guards: guards}
+	watched.repl, _ = r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 	watched.ResponseWriter, watched.cookiesBefore = w, len(w.Header()["Set-Cookie"])
 	if !mends {
 		return next.ServeHTTP(watched, r)
@@ -57,6 +69,7 @@ type watchedResponse struct {
 	judgement     *judgement
 	original      *url.URL // as the client sent it
 	scheme        string
+	repl          *caddy.Replacer
 	body          *sensedBody // nil if the request surely has none
 	cookiesBefore int
 
@@ -111,11 +124,13 @@ func (w *watchedResponse) mendLocation(location string) string {
 	if !w.mends || (w.body != nil && w.body.hasBytes.Load()) {
 		return location
 	}
+	_, wasProxied := w.repl.Get("http.reverse_proxy.upstream.hostport")
 	mend := j.handler.decider.OriginRedirect(decide.Exchange{
 		Site:   decide.Site{Scheme: w.scheme, Host: j.Host},
 		Client: rawurl.TargetOf(w.original), Raw: j.raw, Sent: j.Forward,
 		Location:   location,
 		SetsCookie: len(w.Header()["Set-Cookie"]) > w.cookiesBefore,
+		WasProxied: wasProxied,
 		IsSecond:   w.isSecond,
 	})
 	if mend.Follow != "" {

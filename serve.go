@@ -14,7 +14,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if !decide.NamesResource(r.Method, r.URL.Path) {
 		return next.ServeHTTP(w, r)
 	}
-	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
+	if isInErrorRoute(r) {
 		return h.serveErrorRoute(w, r, next)
 	}
 	state := stateOf(r)

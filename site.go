@@ -60,9 +60,13 @@ func surveyServer(server *caddyhttp.Server, logger *zap.Logger) (fileLocators []
 			zap.String("instance", u.For), zap.String("earlier", u.TakenBy), zap.String("hint", u.Hint))
 	}
 	fileLocators = make([][]string, len(primary))
-	roots := routes.ErrorRoots(errorRoutes)
+	named := map[string]*routes.Route{}
+	for name, route := range server.NamedRoutes {
+		named[name] = routes.NotYetLoaded(caddyhttp.RouteList{*route})[0]
+	}
+	roots := routes.ErrorRoots(errorRoutes, named)
 	for i := 0; i < len(primary) && len(errorRoutes) > 0; i++ {
-		fileLocators[i] = routes.FileLocators(primary[i:], roots)
+		fileLocators[i] = routes.FileLocators(primary[i:], named, roots)
 	}
 	return fileLocators
 }

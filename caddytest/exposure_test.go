@@ -48,6 +48,11 @@ func TestARefusalServesNoFileFromOutsideTheRoot(t *testing.T) {
 			}
 		})
 	}
+	e.move(t)
+	e.load(t, adapt(t, "&(pages) {\nroot * ./{vars.site}\n"+serveAnything+"}\n&(site) {\nvars site www\n}\n"+
+		e.caddyfile("canonicalize\ninvoke site\nhandle_errors {\ninvoke pages\n}")))
+	expect(t, "through named routes", e.answered(t, request{target: "/a//../private.txt"}, http.StatusBadRequest).body, "")
+
 	e.serve(t, "canonicalize\nroot * www\nhandle_errors {\nroot * www\n"+serveAnything+"}")
 	expect(t, "an error route with a root of its own", e.get(t, "/a//../private.txt").body, "www/index.html")
 }
@@ -118,6 +123,8 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 		check(t, request{target: `/%5Cevil.test%5C../docs`})
 		expect(t, "where it leads", e.expectPage(t, `/%5Cevil.test%5C../docs`).body, "docs/index.html")
 	}
+	e.serve(t, "canonicalize {\nfix backslash repeated_slash\n}\n"+redirecting[1])
+	check(t, request{target: `/./%5Cevil.test%3F/../x%5C../docs`})
 	testkit.Check(t, 150, func(t *rapid.T) {
 		settings := []string{"log off", rapid.SampledFrom([]string{"", "origin_redirects keep"}).Draw(t, "setting")}
 		p := testkit.Policies().Draw(t, "policy")

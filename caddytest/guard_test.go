@@ -127,3 +127,23 @@ func testAccessControlExample(t *testing.T, e example) {
 	arrived := e.proxied(t, request{target: "/app/public", header: overriding})
 	expect(t, "fields that override the path", arrived.header.Get("X-Original-Url")+arrived.header.Get("X-Rewrite-Url"), "")
 }
+
+func TestASecondRequestGetsPastNoRule(t *testing.T) {
+	e := startEdge(t, "canonicalize {\npreset guard\n}\nredir /admin/* https://{host}{orig_uri}\n"+
+		"basic_auth /admin/* {\nann "+passwordHash(t)+"\n}")
+	e.answered(t, request{target: "/admin;x/page"}, http.StatusFound)
+}
+
+func TestARemovedSlashGetsPastNoRule(t *testing.T) {
+	e, dir := newEdge(t), t.TempDir()
+	writeTree(t, dir, "admin/index.html")
+	for _, setting := range []string{"", "action redirect", "origin_redirects keep"} {
+		e.serve(t, "canonicalize {\nfix trailing_slash index_file\n"+setting+"\n}\n"+
+			"basic_auth /admin/* {\nann "+passwordHash(t)+"\n}\nhandle {\nroot * "+dir+"\nfile_server browse\n}")
+		for _, link := range []string{"/admin", "/admin/", "/admin/index.html", "/admin/x/.."} {
+			if v := e.browse(link); v.err != nil || (v.status != http.StatusUnauthorized && !v.isLoop) {
+				t.Errorf("%q: %s ends with %d %q, %v", setting, link, v.status, v.body, v.err)
+			}
+		}
+	}
+}

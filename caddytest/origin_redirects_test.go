@@ -197,6 +197,9 @@ func TestWhatIsFollowedAndReported(t *testing.T) {
 		`warn | /?a=b, | /?a=b%2C | decode "" # in the query block`)
 	expect(t, "followed", e.countedSince(t, before)["origin_redirects_total{action=followed}"], 1)
 
+	offersH2C := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"h2c"}}
+	expect(t, "with an offer of h2c", e.send(t, request{target: "/?a=b%2C", header: offersH2C}).status, http.StatusOK)
+
 	leftAlone := []request{
 		{method: http.MethodPost, target: "/?a=b%2C"},
 		{target: "/?a=b%2C", header: http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}},

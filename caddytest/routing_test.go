@@ -120,3 +120,8 @@ func TestEnvFileAndAdapter(t *testing.T) {
 	expectFailure(t, runCommand(t, "", "--config", config, "--envfile", withCRs), "lines end in CR alone")
 	expectFailure(t, runCommand(t, "", "--config", config, "--adapter", "toml"), `no config adapter "toml"`)
 }
+
+func TestANamedRouteThatIsInvokedTwice(t *testing.T) {
+	const site = "&(h) {\nheader A b\n}\n:80 {\ncanonicalize /x\nroute {\ninvoke h\ninvoke h\n" + cachePreset + "}\n}"
+	expect(t, "output", runCommand(t, "/?b&a", "--config", writeFile(t, t.TempDir(), "Caddyfile", site)).stdout, "/?a&b\n")
+}

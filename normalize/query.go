@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -100,6 +101,9 @@ func (w *work) writePairs(s string, i int) (hasKeys bool) {
 		}
 		if start > canonicalEnd && !w.explaining {
 			canonicalEnd = start + w.n.scanner.canonicalPrefix(s[start:], inQuery)
+		}
+		if len(w.pairs) == cap(w.pairs) {
+			w.pairs = slices.Grow(w.pairs, len(w.pairs)) // append alone would copy a long list five times over
 		}
 		w.pairs = append(w.pairs, pair{start: int32(len(w.out)), offset: int32(start), index: int32(len(w.pairs))})
 		p := &w.pairs[len(w.pairs)-1]

@@ -51,18 +51,30 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 		}
 	}
 
-	keys := advised.keyCount()
+	keys := a.pageCount(advised)
 	var gains []Suggestion
 	for i, c := range slices.Backward(slices.Clone(chosen)) {
 		others := slices.Delete(slices.Clone(chosen), i, i+1)
 		without := a.tryAll(base, instance, others)
-		if saved := without.keyCount() - keys; saved > 0 || a.harmsMoreThan(without, base) {
+		if saved := a.pageCount(without) - keys; saved > 0 || a.harmsMoreThan(without, base) {
 			gains = slices.Insert(gains, 0, Suggestion{c.line.String(), max(saved, 0)})
 		} else {
 			advised, chosen, keys = without, others, keys+saved
 		}
 	}
 	return advised, append(suggestions, gains...)
+}
+
+// pageCount counts the keys of requests that succeeded, or that have no status. That
+// /A and /a both got 404 is no sign that the origin ignores case.
+func (a *Audit) pageCount(v *view) int {
+	var keys []uint64
+	for i, key := range v.keys {
+		if statuses := a.entries[i].statuses; key != 0 && (statuses == 0 || statuses&gotSuccess != 0) {
+			keys = append(keys, key)
+		}
+	}
+	return len(distinct(keys))
 }
 
 func (a *Audit) tryAll(base *view, instance int, candidates []candidate) *view {

@@ -24,7 +24,8 @@ import (
 // An Instance is one canonicalize handler of the config.
 type Instance struct {
 	*decide.Decider
-	Number     int // as --handler counts
+	Number     int    // as --handler counts
+	Where      string // the matchers around it
 	HasMatcher bool
 }
 

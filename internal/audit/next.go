@@ -64,7 +64,8 @@ func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view 
 
 func (a *Audit) placeNotes(instance int) (notes []string) {
 	if len(a.instances) > 1 {
-		notes = append(notes, fmt.Sprintf("This replaces handler %d.", a.instances[instance].Number))
+		where := strings.ReplaceAll(a.instances[instance].Where, "{$", "{ $") // which even a comment expands
+		notes = append(notes, fmt.Sprintf("This replaces handler %d: %s", a.instances[instance].Number, where))
 	}
 	if a.instances[instance].HasMatcher {
 		notes = append(notes, "Keep the matcher that this directive has now.")

@@ -57,12 +57,13 @@ func (r *Report) writeInput(p *page) {
 	for _, f := range r.Formats {
 		lacks := ""
 		if len(f.Lacks) > 0 {
-			lacks = ", with no " + config.List(f.Lacks)
+			lacks = strings.Replace(config.List(f.Lacks), "location", "Location header", 1)
+			lacks = ", which does not record the " + lacks
 		}
 		p.line("  %s in the format %s%s", comma(f.Requests), f.Name, lacks)
 	}
 	if r.unhandled > 0 {
-		p.line("  %s of them reach no canonicalize handler", comma(r.unhandled))
+		p.line("  No canonicalize handler gets %s of them", comma(r.unhandled))
 	}
 	if r.Skipped > 0 {
 		more := ""
@@ -200,7 +201,7 @@ func (r *Report) writeNext(p *page) {
 	if len(r.Next.Settings) == 0 {
 		p.line("  No further setting saves keys without a new hazard or refusal.")
 	} else {
-		p.line("  This leaves %s, and adds no hazard or refusal in this log. Try it with --replay:",
+		p.line("  This leaves %s, with no new hazard in this log. Put it in your config and --replay that:",
 			counted(r.Next.WithAdvice, "key"))
 	}
 	if r.Replay != nil && len(r.Replay.Differences) > 0 {

@@ -49,7 +49,9 @@ func newHandlers(found []foundHandler) (*handlers, error) {
 			h.warnings = append(h.warnings, fmt.Sprintf("handler %d: %s", i+1, warning))
 		}
 		hasMatcher := slices.ContainsFunc(f.matchers, isNarrowerThanASite)
-		h.instances = append(h.instances, audit.Instance{Decider: d, Number: i + 1, HasMatcher: hasMatcher})
+		h.instances = append(h.instances, audit.Instance{
+			Decider: d, Number: i + 1, Where: strings.Join(f.matchers, " "), HasMatcher: hasMatcher,
+		})
 		described := strings.Join(append(f.matchers, string(f.json)), "  ")
 		h.listing += fmt.Sprintf("\n  %d  %s  %s", i+1, d.PolicyID, described)
 		if _, isRepeated := h.byJSON[string(text)]; !isRepeated {

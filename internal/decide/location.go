@@ -2,7 +2,6 @@ package decide
 
 import (
 	"net/http"
-	"path"
 	"strings"
 	"sync"
 
@@ -100,12 +99,11 @@ func startsWithAuthority(reference string) bool {
 	return slashes >= 2
 }
 
-// MayPassForHost reports a decoded path that would lead off the site if it were
-// copied into a Location, as file_server and "redir {path}" do. file_server
-// cleans it first, so that /a/../\host counts too.
+// MayPassForHost reports a decoded path that could lead off the site if it were
+// copied into a Location, as file_server and "redir {path}" do. A backslash or a
+// tab counts wherever it stands, because file_server cleans /a/../\host first.
 func MayPassForHost(decodedPath string) bool {
-	hasOddSlash := strings.Contains(decodedPath, `\`) || strings.Contains(decodedPath, "\t")
-	return startsWithAuthority(decodedPath) || (hasOddSlash && startsWithAuthority(path.Clean(decodedPath)))
+	return startsWithAuthority(decodedPath) || strings.Contains(decodedPath, `\`) || strings.Contains(decodedPath, "\t")
 }
 
 // KeepOnSite mends a Location that has been made of one of the request's decoded

@@ -3,11 +3,13 @@ package decide
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -20,6 +22,7 @@ type Exchange struct {
 
 	Location   string
 	SetsCookie bool
+	WasProxied bool // the answer is an upstream's, and not Caddy's own
 	IsSecond   bool // the request has been sent again already
 }
 
@@ -64,10 +67,11 @@ func (x Exchange) changesScheme() bool {
 	return schemeOf(rawurl.SplitReference(x.Location), x.Scheme) != x.Scheme
 }
 
-// strippedPrefix returns what an earlier handler, such as handle_path, has cut off the path.
-func (x Exchange) strippedPrefix() string {
-	clientPath, _ := rawurl.CutQuery(x.Client)
-	rawPath, _ := rawurl.CutQuery(x.Raw)
+// StrippedPrefix returns what an earlier handler, such as handle_path, has cut
+// off the client's target to make raw.
+func StrippedPrefix(client, raw string) string {
+	clientPath, _ := rawurl.CutQuery(client)
+	rawPath, _ := rawurl.CutQuery(raw)
 	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok {
 		return prefix
 	}
@@ -78,12 +82,15 @@ func (x Exchange) strippedPrefix() string {
 // relative one is tried against the path that the origin got, and against the
 // client's, because some of Caddy's own handlers build it from that.
 func (d *Decider) findLoop(x Exchange) (follow, asClient string, isLoop bool) {
-	prefix := x.strippedPrefix()
+	prefix := StrippedPrefix(x.Client, x.Raw)
 	for _, base := range []string{prefix + x.Sent, x.Client} {
 		next, _ := x.Resolve(base, x.Location)
 		for _, target := range []string{strings.TrimPrefix(next, prefix), next} {
 			res, err := d.Engine.Target(target)
 			if err != nil || res.Canonical != x.Sent || target == x.Sent {
+				continue
+			}
+			if !x.WasProxied && mayDodgePathRules(res.Findings) {
 				continue
 			}
 			follow = d.escapeForTravel(target)
@@ -93,6 +100,20 @@ func (d *Decider) findLoop(x Exchange) (follow, asClient string, isLoop bool) {
 		}
 	}
 	return "", "", false
+}
+
+// mayDodgePathRules reports a spelling that a rule for the canonical path may not
+// match. An upstream's redirect shows that the canonical form has passed the
+// rules. But redir answers before authentication, and with {orig_uri} it would
+// send the second request on as the client's /admin;x/page.
+func mayDodgePathRules(findings normalize.Findings) bool {
+	harmless := []policy.Finding{policy.HexCase, policy.TrailingSlash, policy.IndexFile}
+	for f := range findings.All() {
+		if f.Component == policy.Path && IsChange(f) && !slices.Contains(harmless, f.Finding) {
+			return true
+		}
+	}
+	return false
 }
 
 // shouldFollow is false if the client ought to see the redirect, and can get
@@ -106,7 +127,7 @@ func (d *Decider) shouldFollow(x Exchange, follow, location string) bool {
 		wouldBeSentBack = !atLocation.GoesOn()
 	}
 	// Relative links in the page resolve by the number of segments in the address bar.
-	segments := segmentCount(x.strippedPrefix() + follow)
+	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + follow)
 	changesSituation := x.SetsCookie || segments != segmentCount(x.Client)
 	return isThereAlready || wouldBeSentBack || !changesSituation
 }
@@ -118,7 +139,7 @@ func segmentCount(target string) int {
 
 // addressOf is equal for a Location and for the target that a client sends when
 // it follows that. Clients escape some bytes on the way. The values of removed
-// pairs are left out, since an origin may make up a new one each time.
+// pairs and path parameters are left out, since an origin may make up a new one each time.
 func (d *Decider) addressOf(target string) string {
 	escapeAsClient := func(s string) string {
 		return rawurl.Escape(s, rawurl.UpperHex, func(b byte) bool {
@@ -127,6 +148,9 @@ func (d *Decider) addressOf(target string) string {
 	}
 	removed := pairNames(d.Engine.Dropped(target))
 	path, query := rawurl.CutQuery(target)
+	if d.Engine.Rules().Treatment(policy.Path, policy.PathParam) == policy.Fix {
+		path = pathParam.ReplaceAllString(path, ";")
+	}
 	var kept []string
 	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
 		if name := rawurl.PairName(pair); removed[name] {
@@ -136,6 +160,8 @@ func (d *Decider) addressOf(target string) string {
 	}
 	return escapeAsClient(path + "?" + strings.Join(kept, "&"))
 }
+
+var pathParam = regexp.MustCompile(`;[^/]*`)
 
 func pairNames(query string) map[string]bool {
 	names := map[string]bool{}

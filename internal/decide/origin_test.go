@@ -10,7 +10,7 @@ import (
 )
 
 func TestOriginRedirect(t *testing.T) {
-	const settings testkit.Settings = "tolerant | preset cache | fix tracking_param trailing_slash repeated_slash | query drop cb"
+	const settings testkit.Settings = "tolerant | preset cache | fix tracking_param trailing_slash repeated_slash path_param | query drop cb"
 	for name, c := range map[string]struct {
 		client, raw, location string
 		setsCookie            bool
@@ -29,6 +29,7 @@ func TestOriginRedirect(t *testing.T) {
 		"a cookie, once there":      {client: "/a?b=%2C&gclid", location: "/a?b=%2C", setsCookie: true, want: "follow /a?b=%2C"},
 		"a cookie, as browsers ask": {client: "/a?c=%27&b", location: "/a?c='&b", setsCookie: true, want: "follow /a?c='&b"},
 		"a cookie under redirect":   {client: "/a", location: "/a/", setsCookie: true, action: "redirect", want: "follow /a/"},
+		"a new session each time":   {client: "/a;id=1", location: "/a;id=2", setsCookie: true, want: "follow /a;id=2"},
 		"more segments":             {client: "/%61", location: "/a/", want: "/a/"},
 		"relative to what was sent": {client: "/a/", location: "a/", want: "follow /a/"},
 		"relative, more segments":   {client: "/x//a/", location: "a/", want: "/x/a/"},
@@ -42,7 +43,7 @@ func TestOriginRedirect(t *testing.T) {
 			d, raw := newDecider(t, settings.Policy(t), c.action), cmp.Or(c.raw, c.client)
 			mend := d.OriginRedirect(decide.Exchange{
 				Site: decide.Site{Scheme: "http", Host: "a.test"}, Client: c.client, Raw: raw, Sent: d.Reference(raw).Forward,
-				Location: c.location, SetsCookie: c.setsCookie,
+				Location: c.location, SetsCookie: c.setsCookie, WasProxied: true,
 			})
 			if got := cmp.Or(mend.Location, "follow "+mend.Follow); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)

@@ -41,6 +41,7 @@ func TestRedaction(t *testing.T) {
 		"/?clientkey=<<s>>&SSHKey=<<s>>&userpwd=<<s>>&newpass=<<s>>&pass1=<<s>>&otp_code=<<s>>&x-auth=<<s>>&author=a",
 		"/fetch/https:/<<bob:s>>@h?u=//<<bob:s>>@h/&v=https%3A%2F%2F<<bob%3As%252Fx>>%40h&db=bob:<<s>>@h",
 		`/?variables={"id":1,"token":<<"s"}>>&v=%7B%22pw%22%20%3A<<%22s%22%7D>>&q={a(password:<<"s")}>>&w={"id":"pw"}`,
+		`/?v={"a":"x&y","token":<<"s"}>>`,
 		"/?pin=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
 		"http://h/#access_token=<<s/t>>&state=1",
 		"/?keyword=a&monkey=b&MONKEY=b&compass=b&token&zipcode=1&q=token&b=a@b",

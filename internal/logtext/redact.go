@@ -127,7 +127,7 @@ func (r Redactor) hideValues(s string) string {
 		case isRaw && (b == '?' || b == '#') && valueEnd != "&":
 			pairStart, valueEnd = next, "&"
 		case isRaw && b == '&':
-			pairStart, isInJSON = next, false
+			pairStart = next
 		case b == '{':
 			isInJSON = true
 		case strings.IndexByte("/;?#&", b) < 0 && (b != ',' || !isInJSON):

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -31,7 +32,7 @@ type trip struct {
 type position struct {
 	method, target string
 	groups         string  // that have run, each between two spaces
-	invoked        string  // the named routes that it has entered, likewise
+	invoked        string  // the invoke handlers that it is inside, likewise
 	dryRun         Arrival // at the last dry run, if any
 }
 
@@ -141,11 +142,7 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 	case h.Name == "subroute":
 		t.throughRoutes(h.Routes, at, rest)
 	case h.Name == "invoke":
-		name := member[string](h, "name")
-		if !strings.Contains(at.invoked, " "+name+" ") { // or it would never end
-			at.invoked += " " + name + " "
-			t.throughRoutes([]*Route{t.server.NamedRoutes[name]}, at, rest)
-		}
+		t.invoke(h, at, rest)
 	case h.Name == "rewrite":
 		t.rewrite(h, at, rest)
 	case h.Name == "static_response", h.Name == "error":
@@ -157,6 +154,18 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 	default:
 		rest(at)
 	}
+}
+
+func (t *trip) invoke(h *Handler, at position, next func(position)) {
+	outside, call := at.invoked, fmt.Sprintf(" %p ", h)
+	if strings.Contains(outside, call) { // it would never end
+		return
+	}
+	at.invoked += call
+	t.throughRoutes([]*Route{t.server.NamedRoutes[member[string](h, "name")]}, at, func(at position) {
+		at.invoked = outside
+		next(at)
+	})
 }
 
 // serves is false for forward_auth, a proxy whose handle_response lets the request go on.
