@@ -56,7 +56,10 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 	for i, c := range slices.Backward(slices.Clone(chosen)) {
 		others := slices.Delete(slices.Clone(chosen), i, i+1)
 		without := a.tryAll(base, instance, others)
-		if saved := a.pageCount(without) - keys; saved > 0 || a.harmsMoreThan(without, base) {
+		saved := a.pageCount(without) - keys
+		// A path in small letters may be a 404, so most must be known to work in another case too.
+		isUnproven := slices.Contains(c.line.Args, policy.PathCase.String()) && 2*saved < a.pagesMoved(without, advised)
+		if (saved > 0 && !isUnproven) || a.harmsMoreThan(without, base) {
 			gains = slices.Insert(gains, 0, Suggestion{c.line.String(), max(saved, 0)})
 		} else {
 			advised, chosen, keys = without, others, keys+saved
@@ -70,12 +73,25 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 func (a *Audit) pageCount(v *view) int {
 	var keys []uint64
 	for i, key := range v.keys {
-		if statuses := a.entries[i].statuses; key != 0 && (statuses == 0 || statuses&gotSuccess != 0) {
+		if key != 0 && a.entries[i].isPage() {
 			keys = append(keys, key)
 		}
 	}
 	return len(distinct(keys))
 }
+
+// pagesMoved counts the keys of such requests in before that are others in after.
+func (a *Audit) pagesMoved(before, after *view) int {
+	var keys []uint64
+	for i, key := range before.keys {
+		if key != after.keys[i] && a.entries[i].isPage() {
+			keys = append(keys, key)
+		}
+	}
+	return len(distinct(keys))
+}
+
+func (e *entry) isPage() bool { return e.statuses == 0 || e.statuses&gotSuccess != 0 }
 
 func (a *Audit) tryAll(base *view, instance int, candidates []candidate) *view {
 	var lines []config.Line

@@ -58,17 +58,19 @@ func TestAdvice(t *testing.T) {
 		settings    testkit.Settings
 		lines, want string
 	}{
-		"an opt-in fix":               {"", "GET /a/b 200 | GET /a//b 200", "fix repeated_slash"},
-		"one that saves nothing":      {"", "GET /a//b 200 | GET /c/ 200", ""},
-		"one that merges only errors": {"", "GET /a/ 401 | GET /A 401 | GET /a 401 | GET /B 200", ""},
-		"one that adds a loop":        {"", "GET /a 301 /a/ | GET /a/ 200", ""},
-		"one that merges a 404":       {"", "GET /a 200 | GET /A 404 | GET /b 200 | GET /B 200", ""},
-		"one that adds a refusal":     {"tolerant | reject trailing_slash", "GET /index.htm 200 | GET / 200 | GET /a/index.htm 200", ""},
-		"two that save together":      {"", "GET /?a&b 200 | GET /?b&a&gclid 200", "preset cache, fix tracking_param"},
-		"a part of the preset":        {"", "GET /?a&b 200 | GET /?b&a 200 | PURGE /%2C 200", "fix unsorted"},
-		"a preset is not replaced":    {"tolerant | preset guard", "GET /a,b 200 | GET /a%2Cb 200", ""},
-		"a remedy comes first":        {"", "PURGE /%c3%a9 200 | GET /a/b 200 | GET /a//b 200", "keep hex_case, fix repeated_slash"},
-		"a remedy is not taken back":  {"", "PURGE /%c3%a9 200 | GET /%c3%a9 200 | GET /%C3%A9 200", "keep hex_case"},
+		"an opt-in fix":                   {"", "GET /a/b 200 | GET /a//b 200", "fix repeated_slash"},
+		"one that saves nothing":          {"", "GET /a//b 200 | GET /c/ 200", ""},
+		"one that merges only errors":     {"", "GET /a/ 401 | GET /A 401 | GET /a 401 | GET /B 200", ""},
+		"case that is known not to count": {"", "GET /A 200 | GET /a 200", "fix path_case"},
+		"case that may count":             {"", "GET /A 200 | GET /a 200 | GET /B 200 | GET /C 200", ""},
+		"one that adds a loop":            {"", "GET /a 301 /a/ | GET /a/ 200", ""},
+		"one that merges a 404":           {"", "GET /a 200 | GET /A 404 | GET /b 200 | GET /B 200", ""},
+		"one that adds a refusal":         {"tolerant | reject trailing_slash", "GET /index.htm 200 | GET / 200 | GET /a/index.htm 200", ""},
+		"two that save together":          {"", "GET /?a&b 200 | GET /?b&a&gclid 200", "preset cache, fix tracking_param"},
+		"a part of the preset":            {"", "GET /?a&b 200 | GET /?b&a 200 | PURGE /%2C 200", "fix unsorted"},
+		"a preset is not replaced":        {"tolerant | preset guard", "GET /a,b 200 | GET /a%2Cb 200", ""},
+		"a remedy comes first":            {"", "PURGE /%c3%a9 200 | GET /a/b 200 | GET /a//b 200", "keep hex_case, fix repeated_slash"},
+		"a remedy is not taken back":      {"", "PURGE /%c3%a9 200 | GET /%c3%a9 200 | GET /%C3%A9 200", "keep hex_case"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
