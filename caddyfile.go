@@ -62,7 +62,8 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	s, err := config.Parse(d)
 	*h = Handler{
 		Policy: s.Policy, Action: s.Action, RedirectStatus: s.RedirectStatus, DryRun: s.DryRun, FormBody: s.FormBody,
-		Log: s.Log, Redact: s.Redact, Name: s.Name, Headers: s.Headers, OriginRedirects: s.OriginRedirects,
+		Log: LogScope(s.Log), Redact: s.Redact, Name: s.Name, Headers: s.Headers,
+		OriginRedirects: OriginRedirects(s.OriginRedirects),
 	}
 	return err
 }

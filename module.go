@@ -86,19 +86,19 @@ type Handler struct {
 }
 
 // A LogScope says which requests the handler logs.
-type LogScope = config.LogScope
+type LogScope string
 
 // The scopes.
 const (
-	LogAll        = config.LogAll
-	LogChanges    = config.LogChanges // every outcome but unchanged; the default
-	LogRejections = config.LogRejections
-	LogOff        = config.LogOff
+	LogAll        LogScope = "all"
+	LogChanges    LogScope = "changes" // every outcome but unchanged; the default
+	LogRejections LogScope = "rejections"
+	LogOff        LogScope = "off"
 )
 
 // OriginRedirects says what the handler does about the origin's redirects:
 // "mend" or "keep".
-type OriginRedirects = config.OriginRedirects
+type OriginRedirects string
 
 // CaddyModule returns the Caddy module information.
 func (Handler) CaddyModule() caddy.ModuleInfo {
@@ -128,7 +128,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 func (h *Handler) settings() config.Settings {
 	return config.Settings{
 		Policy: h.Policy, Action: h.Action, RedirectStatus: h.RedirectStatus, DryRun: h.DryRun, FormBody: h.FormBody,
-		Log: h.Log, Redact: h.Redact, Name: h.Name, Headers: h.Headers, OriginRedirects: h.OriginRedirects,
+		Log: config.LogScope(h.Log), Redact: h.Redact, Name: h.Name, Headers: h.Headers,
+		OriginRedirects: config.OriginRedirects(h.OriginRedirects),
 	}
 }
 

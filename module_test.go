@@ -28,7 +28,7 @@ func compile(t *testing.T, directive string) *Handler {
 func jsonFields(t reflect.Type) (fields []string) {
 	for field := range t.Fields() {
 		if field.IsExported() {
-			fields = append(fields, field.Name+" "+field.Type.String()+" "+string(field.Tag))
+			fields = append(fields, field.Name+" "+field.Type.Name()+" "+string(field.Tag))
 		}
 	}
 	return fields

@@ -18,7 +18,7 @@ import (
 // campaign. Under action redirect even a canonical request can loop, because
 // the handler would send the client back from the origin's spelling.
 func (h *Handler) mendsRedirects(r *http.Request, j *judgement) bool {
-	if h.OriginRedirects == config.KeepRedirects || h.Action == policy.ActionPass {
+	if h.decider.Settings.OriginRedirects == config.KeepRedirects || h.Action == policy.ActionPass {
 		return false
 	}
 	return (j.Forward != j.raw || h.Action == policy.ActionRedirect) && canBeRepeated(r)
