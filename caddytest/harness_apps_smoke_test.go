@@ -79,7 +79,7 @@ func TestFixtureWordPress(t *testing.T) {
 				target = strings.TrimPrefix(location, "http://example.com")
 				fixtureGet(t, cache, target)
 			}
-			res := fixturePage(t, cache, target, "hit", "Example")
+			res := fixturePage(t, cache, target, "hit", "example.com")
 			expect(t, target+" has X-Page", res.header.Get("X-Page") != "", true)
 		}
 	})
