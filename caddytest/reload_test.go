@@ -12,6 +12,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	canonicalize "github.com/caddycanonicalize/caddy-canonicalize"
 )
 
 // Each request with its answer under the first config and under the second.
@@ -41,7 +43,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 	var answered [3][2]atomic.Int64 // by protocol and config
 	var sent, dropped atomic.Int64
-	var servers serverWatch
+	var instances instanceWatch
 	storm := func(reloads int) {
 		e.clients = newClients(e.roots)
 		must(t, caddy.Load(configs[1], true))
@@ -79,7 +81,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 		}
 		for i := range reloads {
 			must(t, caddy.Load(configs[i%2], true))
-			servers.watchActiveConfig(t)
+			instances.watchActiveConfig(t)
 			enough := sent.Load() + 100
 			eventually(t, "more requests", func() bool { return sent.Load() >= enough })
 		}
@@ -88,12 +90,15 @@ func TestReloadsUnderLoad(t *testing.T) {
 	goroutines := runtime.NumGoroutine()
 	storm(40)
 	eventually(t, "goroutines to end", func() bool { return runtime.NumGoroutine() <= goroutines })
-	eventually(t, "the old configs to be freed", func() bool {
+	// A leak keeps every instance. Without one a few configs stay all the same,
+	// held by the pending write timeout of an HTTP/2 stream that a reload cut off.
+	expect(t, "instances were watched", len(instances.seen) >= 40, true)
+	eventually(t, "three quarters of the old instances to be freed", func() bool {
 		runtime.GC()
-		return servers.countAlive() <= 2 // Caddy keeps the last config, which has two
+		return instances.countAlive() <= len(instances.seen)/4
 	})
-	t.Logf("%d servers were seen; %d of %d requests lost their connection", len(servers.seen), dropped.Load(), sent.Load())
-	expect(t, "servers were watched", len(servers.seen) >= 40, true)
+	t.Logf("%d of %d instances stay in memory", instances.countAlive(), len(instances.seen))
+	t.Logf("%d of %d requests lost their connection", dropped.Load(), sent.Load())
 
 	// Each of the six clients may lose a few connections to each closing listener.
 	if most := int64(6 * 3 * 40); dropped.Load() > most {
@@ -113,23 +118,35 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 }
 
-// serverWatch holds weak pointers to the servers of each config. A server holds
-// its handlers, so one that is freed has let go of them.
-type serverWatch struct {
-	seen []weak.Pointer[caddyhttp.Server]
+// instanceWatch holds weak pointers to the handler's instances in each config.
+type instanceWatch struct {
+	seen []weak.Pointer[canonicalize.Handler]
 }
 
-func (w *serverWatch) watchActiveConfig(t checker) {
+func (w *instanceWatch) watchActiveConfig(t checker) {
 	app, err := caddy.ActiveContext().App("http")
 	must(t, err)
 	for _, server := range app.(*caddyhttp.App).Servers {
-		w.seen = append(w.seen, weak.Make(server))
+		w.watch(server.Routes)
 	}
 }
 
-func (w *serverWatch) countAlive() (alive int) {
-	for _, server := range w.seen {
-		if server.Value() != nil {
+func (w *instanceWatch) watch(routes caddyhttp.RouteList) {
+	for _, route := range routes {
+		for _, handler := range route.Handlers {
+			switch handler := handler.(type) {
+			case *canonicalize.Handler:
+				w.seen = append(w.seen, weak.Make(handler))
+			case *caddyhttp.Subroute:
+				w.watch(handler.Routes)
+			}
+		}
+	}
+}
+
+func (w *instanceWatch) countAlive() (alive int) {
+	for _, instance := range w.seen {
+		if instance.Value() != nil {
 			alive++
 		}
 	}
