@@ -66,8 +66,10 @@ const formCount, formSize = 30, 1 << 20
 func (w *workshop) measureForms(t table) error {
 	var worst float64
 	var detail string
-	for _, settings := range []string{"strict {", "tolerant {", "lossy {", "lossy {\naction pass", "lossy {\ndry_run"} {
-		for _, unit := range []string{"%", "\xff", "a", "%61", "ab&"} {
+	for _, settings := range []string{
+		"strict {", "tolerant {", "lossy {", "lossy {\naction pass", "lossy {\ndry_run", "lossy {\nfix not_nfc",
+	} {
+		for _, unit := range []string{"%", "\xff", "a", "%61", "ab&", "e\u0301", "\u0344"} {
 			growth, err := w.formMemory("canonicalize "+settings+"\nform_body 1MiB\n}", repeated("a=", unit)(formSize))
 			if err != nil {
 				return err
