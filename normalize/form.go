@@ -32,7 +32,7 @@ func (n *Normalizer) Form(body io.Reader, maxPair int) *FormReader {
 	return &FormReader{
 		source:  bufio.NewReader(body),
 		maxPair: min(maxPair, longestPair),
-		work:    work{n: n, rejects: &n.rejected},
+		work:    work{n: n, placed: &n.rejected},
 	}
 }
 

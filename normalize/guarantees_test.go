@@ -131,12 +131,16 @@ func checkTarget(t checker, n *normalize.Normalizer, target string) {
 	if string(appended) != "x"+res.Canonical || findings != res.Findings || (appendErr == nil) != (err == nil) {
 		t.Fatalf("%q: the append form gives %q, %v; want %q, %v", target, appended, appendErr, res.Canonical, err)
 	}
+	same, first, sameErr := n.FirstRespelling(target)
+	if strings.HasPrefix(target, "/") && (same != res || rejectionOf(sameErr) != rejectionOf(err)) {
+		t.Fatalf("%q: FirstRespelling gives %+v, %v; want %+v, %v", target, same, sameErr, res, err)
+	}
 	if err != nil {
 		return
 	}
 	marks := n.Explain(target)
 	checkMarks(t, ref, target, marks)
-	checkFirstRespelling(t, n, target, marks)
+	checkFirstRespelling(t, target, first, marks)
 	checkIdempotent(t, n.Target, target, res.Canonical)
 	if !printable.MatchString(res.Canonical) {
 		t.Fatalf("%q gives %q, which is not printable ASCII without space and #", target, res.Canonical)
@@ -216,11 +220,11 @@ func checkMarks(t checker, ref *reference, input string, marks []normalize.Mark)
 	}
 }
 
-func checkFirstRespelling(t checker, n *normalize.Normalizer, input string, marks []normalize.Mark) {
+func checkFirstRespelling(t checker, input string, got normalize.Mark, marks []normalize.Mark) {
 	i := slices.IndexFunc(marks, func(m normalize.Mark) bool {
 		return m.Treatment != policy.Keep && !m.Finding.RidesAlong()
 	})
-	got, ok := n.FirstRespelling(input)
+	ok := got != normalize.Mark{}
 	if ok != (i >= 0) || ok && (got.Found != marks[i].Found || got.Offset != marks[i].Offset) {
 		t.Fatalf("%q: the first respelling is %+v, but Explain marks %+v", input, got, marks)
 	}

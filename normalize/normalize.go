@@ -13,9 +13,9 @@ type Normalizer struct {
 	rules     *policy.Rules
 	maxLength int
 
-	listed      findingSets // the findings that a Result lists
-	rejected    findingSets
-	respellings findingSets // those that FirstRespelling looks for
+	listed              findingSets // the findings that a Result lists
+	rejected            findingSets
+	rejectedOrRespelled findingSets // those that FirstRespelling looks for
 
 	segment, name, value, formName, formValue, userinfo, fragment speller
 
@@ -35,8 +35,9 @@ func New(p policy.Policy) (*Normalizer, error) {
 		n.rejected[c] = treatedAs(rules, c, policy.Reject)
 		repaired := treatedAs(rules, c, policy.Fix, policy.Replace)
 		n.listed[c] = n.rejected[c] | repaired | bit(policy.BadEscape) | bit(policy.BadUTF8)
+		n.rejectedOrRespelled[c] = n.rejected[c]
 		if c == policy.Path || c == policy.Query {
-			n.respellings[c] = repaired &^ findingsWhere(policy.Finding.RidesAlong)
+			n.rejectedOrRespelled[c] |= repaired &^ findingsWhere(policy.Finding.RidesAlong)
 		}
 	}
 	n.segment = newSpeller(rules, policy.Path, segmentSyntax)
@@ -136,20 +137,27 @@ func (n *Normalizer) Reference(s string) (Result, error) {
 // Explain returns every finding in s, kept ones too, with its place. It reads
 // s as [Normalizer.Reference] does, and goes on past a rejection. It is slow.
 func (n *Normalizer) Explain(s string) []Mark {
-	w := work{n: n, rejects: &n.rejected, explaining: true}
+	w := work{n: n, placed: &n.rejected, explaining: true}
 	w.reference(s)
 	return w.marks
 }
 
-// FirstRespelling returns the first fix that [Normalizer.Reference] makes in
-// the path or query of s, other than one that [policy.Finding.RidesAlong].
-// Unlike [Normalizer.Explain] it is fast, and stops there.
-func (n *Normalizer) FirstRespelling(s string) (Mark, bool) {
+// FirstRespelling is [Normalizer.Reference] that also returns the first fix in
+// the path or query, other than one that [policy.Finding.RidesAlong]. The mark
+// is zero if there is none, or if s is rejected. Unlike [Normalizer.Explain] it is fast.
+func (n *Normalizer) FirstRespelling(s string) (Result, Mark, error) {
+	if strings.HasPrefix(s, "/") && n.canonicalEnd(s) == len(s) {
+		return Result{Canonical: s}, Mark{}, nil
+	}
 	w := n.start()
-	defer w.release()
-	w.rejects = &n.respellings
+	w.placed = &n.rejectedOrRespelled
 	w.reference(s)
-	return w.rejection, w.isRejected()
+	first := w.respelling
+	res, err := w.finish(s)
+	if err != nil {
+		return res, Mark{}, err
+	}
+	return res, first, nil
 }
 
 // Dropped returns the pairs that [Normalizer.Target] removes from s for their

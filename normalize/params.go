@@ -71,7 +71,7 @@ func (w *work) pairName(pair string) []byte {
 	return w.canonicalName(name)
 }
 
-var rejectsNothing findingSets
+var placesNothing findingSets
 
 // canonicalName returns what a name decodes to once it is canonical, without
 // judging it. The result is valid until w.decoded is used again.
@@ -81,7 +81,7 @@ func (w *work) canonicalName(name string) []byte {
 	mayChange := func(b byte) bool { return b == '%' || b >= utf8.RuneSelf }
 	if w.n.name.repairs&changesText != 0 && slices.ContainsFunc(w.decoded, mayChange) {
 		scratch := w.n.start()
-		scratch.rejects = &rejectsNothing
+		scratch.placed = &placesNothing
 		scratch.piece(&w.n.name, name, 0)
 		w.decoded = rawurl.AppendFormDecoded(w.decoded[:0], scratch.out)
 		scratch.release()

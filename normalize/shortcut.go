@@ -60,9 +60,9 @@ func (n *Normalizer) passes(sp *speller, t token) bool {
 }
 
 // tableSuffices reports whether the token table alone has judged a piece, given
-// all that its tokens raised. A rejection needs an offset, which the table lacks.
+// all that its tokens raised. A rejection needs a place, which the table lacks.
 func (w *work) tableSuffices(sp *speller, piece string, found findingSet) bool {
-	if found&(w.n.shortcuts.needsWholePiece[sp.component]|w.rejects[sp.component]) != 0 {
+	if found&(w.n.shortcuts.needsWholePiece[sp.component]|w.placed[sp.component]) != 0 {
 		return false
 	}
 	return found&clueNonASCII == 0 || isUTF8(piece)

@@ -106,7 +106,7 @@ func (w *work) piece(sp *speller, s string, start int) (end int, found findingSe
 	case w.formattingSuffices(sp, found):
 		seen := found
 		size, _, found = sp.formatOnlyTable.spellTokens(out, len(w.out), s, start)
-		if found&w.rejects[sp.component] != 0 {
+		if found&w.placed[sp.component] != 0 {
 			return end, w.wholePiece(sp, s[:end], start, seen)
 		}
 	default:

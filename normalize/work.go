@@ -13,10 +13,11 @@ type work struct {
 	n   *Normalizer
 	out []byte
 
-	found     findingSets
-	rejects   *findingSets // the findings that end the call; usually n.rejected
-	rejection Mark         // the first of them
-	marks     []Mark
+	found      findingSets
+	placed     *findingSets // the findings whose place matters; usually n.rejected
+	rejection  Mark         // the first of those that the policy rejects, which ends the call
+	respelling Mark         // the first of the others
+	marks      []Mark
 
 	explaining bool // visit every piece, and keep a mark for every finding
 	keepDots   bool // the current path's dot segments stay
@@ -35,7 +36,8 @@ var workPool = sync.Pool{New: func() any { return new(work) }}
 
 func (n *Normalizer) start() *work {
 	w := workPool.Get().(*work)
-	w.n, w.out, w.found, w.rejects, w.rejection = n, w.out[:0], findingSets{}, &n.rejected, Mark{}
+	w.n, w.out, w.found, w.placed = n, w.out[:0], findingSets{}, &n.rejected
+	w.rejection, w.respelling = Mark{}, Mark{}
 	return w
 }
 
@@ -63,13 +65,17 @@ func (w *work) note(c policy.Component, f policy.Finding, offset, length int) {
 
 // needsPlace reports whether it matters where one of these findings stands.
 func (w *work) needsPlace(c policy.Component, found findingSet) bool {
-	return w.rejects[c]&found != 0 || w.explaining
+	return w.placed[c]&found != 0 || w.explaining
 }
 
 func (w *work) notePlace(c policy.Component, f policy.Finding, offset, length int) {
 	mark := Mark{Found{c, f, w.n.rules.Treatment(c, f)}, offset, length}
-	if w.rejects[c].has(f) && !w.isRejected() {
-		w.rejection = mark
+	if w.placed[c].has(f) && !w.isRejected() {
+		if w.n.rejected[c].has(f) {
+			w.rejection = mark
+		} else {
+			w.respelling, w.placed = mark, &w.n.rejected // the rest can go by the table again
+		}
 	}
 	if w.explaining {
 		w.marks = append(w.marks, mark)

@@ -36,10 +36,14 @@ func (d *Decider) Request(r *Request) Decision {
 	if !NamesResource(r.Method, r.Target) {
 		return Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
 	}
-	res, err := d.Engine.Target(r.Target)
-	decision := d.decideTarget(r.Target, res, err)
+	var decision Decision
+	if d.Action == policy.ActionReject && !r.IsErrorRoute && strings.HasPrefix(r.Target, "/") {
+		decision = d.requireCanonical(r.Target)
+	} else {
+		res, err := d.Engine.Target(r.Target)
+		decision = d.decideTarget(r.Target, res, err)
+	}
 	if !r.IsErrorRoute {
-		d.refuseSpelling(&decision, r.Target)
 		d.redirect(&decision, r)
 	}
 	if decision.Refusal == nil {
@@ -57,10 +61,11 @@ func (d *Decider) Reference(input string) Decision {
 	if strings.HasPrefix(input, "/") {
 		return d.Request(&Request{Method: http.MethodGet, Target: input})
 	}
+	if d.Action == policy.ActionReject {
+		return d.requireCanonical(input)
+	}
 	res, err := d.Engine.Reference(input)
-	decision := d.decideTarget(input, res, err)
-	d.refuseSpelling(&decision, input)
-	return decision
+	return d.decideTarget(input, res, err)
 }
 
 // refusalOf returns nil unless err is a rejection.
@@ -128,17 +133,18 @@ func isRespelled(findings normalize.Findings) bool {
 	return false
 }
 
-// refuseSpelling is action reject. It names the first thing that a rewrite would have changed.
-func (d *Decider) refuseSpelling(decision *Decision, input string) {
-	if d.Action != policy.ActionReject || decision.Outcome != Rewritten || !isRespelled(decision.TargetFindings) {
-		return
+// requireCanonical is action reject. It names the first thing that a rewrite would have changed.
+func (d *Decider) requireCanonical(input string) Decision {
+	res, mark, err := d.Engine.FirstRespelling(input)
+	decision := d.decideTarget(input, res, err)
+	if decision.Outcome == Rewritten && isRespelled(res.Findings) {
+		mark.Treatment = policy.Reject
+		decision.refuse(&Refusal{
+			Cause: normalize.Error{Found: mark.Found, Offset: mark.Offset},
+			Hint:  config.UseAction(policy.ActionRewrite).String(),
+		})
 	}
-	mark, _ := d.Engine.FirstRespelling(input)
-	mark.Treatment = policy.Reject
-	decision.refuse(&Refusal{
-		Cause: normalize.Error{Found: mark.Found, Offset: mark.Offset},
-		Hint:  config.UseAction(policy.ActionRewrite).String(),
-	})
+	return decision
 }
 
 // redirect is action redirect. Where that is not safe, the rewrite stands.
