@@ -47,7 +47,7 @@ func (w *work) writeComposed(sp *speller, style pieceStyle, s string, i int) (fo
 				w.out, found = spelled.appendTo(w.out), found|spelled.found
 				w.noteAll(sp, spelled.found, i, 1)
 			}
-			if w.sink != nil && len(w.out) >= sinkPartSize && !w.flush() {
+			if w.hasPartForSink() && !w.flush() {
 				return found
 			}
 		}

@@ -130,7 +130,7 @@ func (w *work) writeTokens(sp *speller, style pieceStyle, s string, i int) (foun
 				}
 			}
 		}
-		if w.sink != nil && len(w.out) >= sinkPartSize && !w.flush() {
+		if w.hasPartForSink() && !w.flush() {
 			break
 		}
 	}

@@ -104,6 +104,8 @@ func (w *work) limited(length, limit int, step func()) {
 	}
 }
 
+func (w *work) hasPartForSink() bool { return w.sink != nil && len(w.out) >= sinkPartSize }
+
 // flush empties w.out into the sink, and reports whether that still works.
 func (w *work) flush() bool {
 	if w.sinkErr == nil {

@@ -1,6 +1,10 @@
 package accesslog
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+)
 
 // The fields before the request, which are the same for AWS's application and
 // classic load balancers: time name client target, three durations, and then
@@ -39,7 +43,7 @@ func readLoadBalancer(_ *file, e *entry) outcome {
 		e.Host = strings.TrimSuffix(e.Host, ":443")
 	}
 	e.setAnswer(fields[balancerStatus], fields[balancerSize])
-	if isRedirect(e.Status) {
+	if decide.IsRedirect(e.Status) {
 		e.Location = undashed(quotedField(rest, balancerRedirect))
 	}
 	return read

@@ -1,6 +1,6 @@
 package accesslog
 
-import "net/http"
+import "github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 
 // A tally counts what the requests of one format in one file held.
 type tally struct {
@@ -18,7 +18,7 @@ func (t *tally) add(e *entry) {
 	t.withSize += oneIf(e.Size >= 0)
 	t.withHeaders += oneIf(e.hasHeaders)
 	t.withSpelling += oneIf(!e.IsRespelled)
-	if isRedirect(e.Status) {
+	if decide.IsRedirect(e.Status) {
 		t.redirects++
 		t.redirectsWithLocation += oneIf(e.Location != "")
 	}
@@ -48,15 +48,6 @@ func (t *tally) lacks(gap Gap) bool {
 		}
 	}
 	return 2*held < of
-}
-
-func isRedirect(status int) bool {
-	switch status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
-		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return true
-	}
-	return false
 }
 
 func oneIf(condition bool) int {

@@ -39,6 +39,7 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 	}
 
 	advised = base
+	baseFates := a.allFates(base)
 	var chosen []candidate
 	for _, c := range a.candidates(instance, base.deciders[instance]) {
 		d, err := advised.deciders[instance].With(c.line)
@@ -46,7 +47,7 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 			continue
 		}
 		affected := func(i int32) bool { return c.mayAffect(i) || advised.keys[i] != base.keys[i] }
-		if v := a.try(advised, instance, d, affected); !a.harmsMoreThan(v, base) {
+		if v := a.try(advised, instance, d, affected); !a.harmsMoreThan(v, baseFates) {
 			advised, chosen = v, append(chosen, c)
 		}
 	}
@@ -59,7 +60,7 @@ func (a *Audit) advise(current *view, instance int) (advised *view, suggestions 
 		saved := a.pageCount(without) - keys
 		// A path in small letters may be a 404, so most must be known to work in another case too.
 		isUnproven := slices.Contains(c.line.Args, policy.PathCase.String()) && 2*saved < a.pagesMoved(without, advised)
-		if (saved > 0 && !isUnproven) || a.harmsMoreThan(without, base) {
+		if (saved > 0 && !isUnproven) || a.harmsMoreThan(without, baseFates) {
 			gains = slices.Insert(gains, 0, Suggestion{c.line.String(), max(saved, 0)})
 		} else {
 			advised, chosen, keys = without, others, keys+saved
@@ -118,11 +119,13 @@ func (a *Audit) candidates(instance int, d *decide.Decider) (all []candidate) {
 	}
 	kept := a.keptFindings(instance, d)
 	for _, f := range policy.Findings() {
+		occurs := slices.ContainsFunc(kept, func(set uint64) bool { return set&(1<<f) != 0 })
+		if !occurs || !slices.Contains(f.Treatments(), policy.Fix) {
+			continue
+		}
+		mayAffect := func(i int32) bool { return kept[i]&(1<<f) != 0 }
 		for _, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
-			mayAffect := func(i int32) bool { return kept[i]&(1<<f) != 0 }
-			occurs := slices.ContainsFunc(kept, func(set uint64) bool { return set&(1<<f) != 0 })
-			isKept := d.Engine.Rules().Treatment(c, f) == policy.Keep
-			if occurs && isKept && slices.Contains(f.Treatments(), policy.Fix) {
+			if d.Engine.Rules().Treatment(c, f) == policy.Keep {
 				all = append(all, candidate{config.Treat(c, f, policy.Fix), mayAffect})
 			}
 		}

@@ -73,7 +73,7 @@ func (a *Audit) loopOf(d *decide.Decider, i int32) (location string, undoing []c
 		return "", nil
 	}
 	for _, logged := range redirects {
-		next, isOnSite := decide.Site{Scheme: r.Scheme, Host: r.Host}.Resolve(r.Target, logged.location)
+		next, isOnSite := decide.Site{Scheme: r.Scheme, Host: r.Host}.Resolve(r.Target, logged)
 		isOurOwn := next == decision.Location // the log may be from a time when the handler was on
 		if !isOnSite || isOurOwn {
 			continue

@@ -82,8 +82,11 @@ func (a *Audit) rankParams(v *view) (ranked []Split, isShort bool) {
 		}
 	}
 	slices.SortFunc(ranked, func(x, y Split) int {
-		if x.changesThePage() != y.changesThePage() {
-			return map[bool]int{false: -1, true: 1}[x.changesThePage()]
+		switch {
+		case x.changesThePage() && !y.changesThePage():
+			return 1
+		case y.changesThePage() && !x.changesThePage():
+			return -1
 		}
 		return cmp.Or(y.Keys-x.Keys, strings.Compare(x.Name, y.Name))
 	})

@@ -88,8 +88,10 @@ func firstRows[T any](p *page, all []T, noun string) (shown []T, tellRest func()
 }
 
 func (p *page) hint(hint string) {
-	for i, line := range strings.Split(hint, "\n") {
-		p.line("      %-9s %s", map[bool]string{true: "to avoid:"}[i == 0], line)
+	label := "to avoid:"
+	for line := range strings.SplitSeq(hint, "\n") {
+		p.line("      %-9s %s", label, line)
+		label = ""
 	}
 }
 

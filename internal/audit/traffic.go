@@ -16,7 +16,7 @@ type traffic struct {
 	targets   texts
 	heads     []head
 	headIDs   map[head]int32
-	locations map[int32][]loggedRedirect // by entry
+	locations map[int32][]string // by entry
 	hasStatus bool
 }
 
@@ -40,13 +40,8 @@ type entry struct {
 // A head is the part of a request that many share.
 type head struct{ method, scheme, host string }
 
-type loggedRedirect struct {
-	location string
-	requests int
-}
-
 func newTraffic() traffic {
-	return traffic{headIDs: map[head]int32{}, locations: map[int32][]loggedRedirect{}}
+	return traffic{headIDs: map[head]int32{}, locations: map[int32][]string{}}
 }
 
 // A cacheKey is what a cache tells objects apart by.
@@ -95,11 +90,8 @@ func (t *traffic) observe(i int32, r accesslog.Request) {
 	if r.Location == "" || !decide.IsRedirect(r.Status) {
 		return
 	}
-	known := t.locations[i]
-	if at := slices.IndexFunc(known, func(l loggedRedirect) bool { return l.location == r.Location }); at >= 0 {
-		known[at].requests++
-	} else if len(known) < mostLocations {
-		t.locations[i] = append(known, loggedRedirect{strings.Clone(r.Location), 1})
+	if known := t.locations[i]; len(known) < mostLocations && !slices.Contains(known, r.Location) {
+		t.locations[i] = append(known, strings.Clone(r.Location))
 	}
 }
 

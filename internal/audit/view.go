@@ -119,9 +119,9 @@ func distinct(hashes []uint64) []uint64 {
 }
 
 // harmsMoreThan reports whether some request meets a refusal or a hazard under v
-// that it does not meet under base.
-func (a *Audit) harmsMoreThan(v, base *view) bool {
-	now, before := a.allFates(v), a.allFates(base)
+// that it did not meet before.
+func (a *Audit) harmsMoreThan(v *view, before []fate) bool {
+	now := a.allFates(v)
 	for i := range now {
 		if now[i]&^before[i]&harms != 0 {
 			return true
