@@ -75,7 +75,7 @@ func jsonNames(t reflect.Type, seen map[reflect.Type]bool) (names []string) {
 
 func TestManualHasEveryJSONName(t *testing.T) {
 	for page, root := range map[string]reflect.Type{
-		"docs/configuration.md": reflect.TypeFor[Handler](), "docs/command.md": reflect.TypeFor[audit.Report](),
+		"docs/configuration.md": reflect.TypeFor[Handler](), "docs/audit.md": reflect.TypeFor[audit.Report](),
 	} {
 		section := matches(t, `(?s)## JSON\n(.*?)(?:\n## |$)`, testkit.Read(t, page))[0]
 		for _, name := range jsonNames(root, map[reflect.Type]bool{}) {
@@ -119,8 +119,8 @@ func TestManualHasEveryFlag(t *testing.T) {
 	command.Canonicalize.CobraFunc(root)
 	for _, cmd := range append(root.Commands(), root) {
 		for _, flag := range matches(t, `(?m)^\s+(?:-\w, )?(--\w+)`, cmd.UsageString()) {
-			if !strings.Contains(testkit.Read(t, "docs/command.md"), "`"+flag) {
-				t.Errorf("docs/command.md lacks %s", flag)
+			if !strings.Contains(manual(t), "`"+flag) {
+				t.Errorf("the manual lacks %s", flag)
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualsCommands(t *testing.T) {
-	pages := testkit.Read(t, "docs/command.md") + testkit.Read(t, "docs/tasks.md")
+	pages := testkit.Read(t, "docs/command.md") + testkit.Read(t, "docs/audit.md") + testkit.Read(t, "docs/tasks.md")
 	sessions := regexp.MustCompile("(?s)```console\n\\$ caddy canonicalize (.*?)\n(.*?)```").FindAllStringSubmatch(pages, -1)
 	expect(t, "sessions", len(sessions), 3)
 	for _, session := range sessions {
