@@ -30,13 +30,22 @@ var releasedIDs = map[string][]string{
 	"signed-urls": {"v1-2791967b", "v1-2791967b", "v1-c257d8d7"},
 	"strict-api":  {"v1-d37f3658"},
 	"varnish":     {"v1-fb7d4b08"},
+
+	"70d9b40/access-control": {"v1-700f965a"},
+	"70d9b40/mediawiki":      {"v1-36cf16f4", "v1-63ce113e"},
+	"70d9b40/native":         {"v1-e3299a08"},
+	"70d9b40/purge-listener": {"v1-fb7d4b08", "v1-fb7d4b08"},
+	"70d9b40/services":       {"v1-ba5cdedf", "v1-372e72b3", "v1-d49b75b7", "v1-f3a324a5"},
+	"70d9b40/signed-urls":    {"v1-3a79bf37", "v1-0d33564a", "v1-f750db47"},
+	"70d9b40/wordpress":      {"v1-a07c4928"},
 }
 
 func TestReleasedConfigs(t *testing.T) {
+	t.Setenv("ADMIN_PASSWORD_HASH", "hash")
 	for name, ids := range releasedIDs {
 		t.Run(name, func(t *testing.T) {
 			saved := releaseDir + name + ".json"
-			if name != "native" {
+			if !strings.HasSuffix(name, "native") {
 				adapted := adapt(t, testkit.Read(t, releaseDir+name+".Caddyfile"))
 				expect(t, "adapted JSON", string(adapted), strings.TrimSpace(testkit.Read(t, saved)))
 			}
@@ -81,6 +90,9 @@ func TestReleasedAuditFields(t *testing.T) {
 	const log = "/~ann\n/%7eann\n/a%00\nnot a request\n/s?p=1\n/s?p=2\n/s?p=3\n/s?p=4\n/s?p=5\n/s?p=6\n/s?p=7\n/s?p=8\n"
 	got := runCommand(t, log, "audit", "--json", "--mode", "tolerant", "--preset", "cache")
 	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"audit-report.json"))
+
+	got = runCommand(t, testkit.Read(t, releaseDir+"70d9b40/audit.log"), "audit", "--json")
+	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"70d9b40/audit-report.json"))
 }
 
 func TestReleasedPlaceholders(t *testing.T) {
@@ -118,4 +130,28 @@ func TestReleasedMetrics(t *testing.T) {
 		"findings_total{component=path,finding=needless_escape,treatment=fix}",
 		"requests_total{dry_run=false,outcome=rewritten}",
 	})
+}
+
+func TestReleasedReportsOfAFollowedRedirect(t *testing.T) {
+	origin := startMockOrigin(t, wantsEscapedCommas)
+	e := startEdge(t, metricsRoute+"canonicalize @counted {\npreset cache\nname site\n}"+origin.proxy())
+	before := e.counters(t)
+	e.get(t, "/?a=b%2C")
+	expect(t, "followed", e.countedSince(t, before)["origin_redirects_total{action=followed,name=site}"], 1)
+	log, err := os.ReadFile(e.logFile())
+	must(t, err)
+	expectShape(t, regexp.MustCompile(`.*"location".*`).FindString(string(log)),
+		`{"name": "", "canonical": "", "location": "", "policy": "", "host": "", "hint": ""}`)
+}
+
+func TestReleasedFlags(t *testing.T) {
+	for command, flags := range map[string]string{
+		"":      "--config --adapter --envfile --handler --host --mode --preset --form",
+		"audit": "--config --handler --host --json --replay --sample --rate",
+	} {
+		help := runCommand(t, "", append(strings.Fields(command), "--help")...).stdout
+		for flag := range strings.FieldsSeq(flags) {
+			expect(t, command+" "+flag, regexp.MustCompile(`(?m)^ +(-\w, )?`+flag+` `).MatchString(help), true)
+		}
+	}
 }
