@@ -180,6 +180,8 @@ func TestFixtureOrigins(t *testing.T) {
 		{"nginx", startStaticNginx, "/app/public/..%2Fadmin/page.txt"},
 		{"Apache", startApache, "/app//%61dmin/page.txt"},
 		{"PHP", startPHPRouter, "/app/public/%2e%2e%2Fadmin/page.txt"},
+		{"Express", startExpress, "/app/ADMIN/page.txt/"},
+		{"Django", startDjango, "/app%2Fadmin/page.txt"},
 	} {
 		t.Run(origin.name, func(t *testing.T) {
 			address := origin.start(t, protectedRoot(t))

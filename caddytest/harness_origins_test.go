@@ -61,3 +61,28 @@ func startPHPRouter(t *testing.T, root string) string {
 	startServer(t, address, path, "-n", "-q", "-S", address, "-t", root, testdataPath(t, "origins/router.php"))
 	return address
 }
+
+// nodeModules returns the folder of npm's packages, which must hold the named one.
+func nodeModules(t testing.TB, name string) string {
+	t.Helper()
+	return filepath.Dir(installed(t, appsDir("npm", "node_modules", name)))
+}
+
+// startExpress returns the address of an Express 5 that serves root, with a Router mounted at /app/admin.
+// /echo answers with the query as JSON, as the default parser reads it, and /extended/echo as qs does.
+func startExpress(t *testing.T, root string) string {
+	t.Helper()
+	env, address := []string{"NODE_PATH=" + nodeModules(t, "express")}, freeAddress(t)
+	startServerCommand(t, address,
+		programCommand(program(t, "node"), env, testdataPath(t, "origins/express.js"), port(address), root))
+	return address
+}
+
+// startDjango returns the address of a Django that serves root, with one URL pattern for each folder.
+// /echo answers with JSON: "get" has the value that request.GET gives for each name, and "getlist" all its values.
+func startDjango(t *testing.T, root string) string {
+	t.Helper()
+	env, address := []string{"PYTHONPATH=" + testdataPath(t, "origins"), "ROOT=" + root}, freeAddress(t)
+	startServerCommand(t, address, djangoCommand(t, env, "runserver", "--settings=django_site", "--noreload", address))
+	return address
+}

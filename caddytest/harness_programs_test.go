@@ -18,10 +18,16 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
 
-// program finds an outside program on PATH, or where Debian puts servers.
+// appsDir is where .ci/run puts what Debian lacks: conda-forge's programs in conda, and npm's packages in npm.
+func appsDir(elements ...string) string {
+	cache, _ := os.UserCacheDir() // Without one, nothing is found there, and the test says what it needs.
+	return filepath.Join(cache, "caddy-canonicalize-tests", filepath.Join(elements...))
+}
+
+// program finds an outside program on PATH, where Debian puts servers, or where .ci/run installs it.
 func program(t testing.TB, pattern string) string {
 	t.Helper()
-	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/sbin") {
+	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), "/usr/sbin", appsDir("conda", "bin")) {
 		if matches, _ := filepath.Glob(filepath.Join(dir, pattern)); matches != nil {
 			return matches[0]
 		}
@@ -30,7 +36,7 @@ func program(t testing.TB, pattern string) string {
 	return ""
 }
 
-// installed returns the path of a file or folder that a Debian package brings.
+// installed returns the path of a file or folder that a package brings.
 func installed(t testing.TB, path string) string {
 	t.Helper()
 	if _, err := os.Stat(path); err != nil {
@@ -39,14 +45,27 @@ func installed(t testing.TB, path string) string {
 	return path
 }
 
-// runProgram runs a program to its end, and returns its standard output. The program gets
-// only PATH and env, so that no proxy setting can send its requests somewhere else.
+// programCommand prepares a program that gets only PATH and env,
+// so that no proxy setting can send its requests somewhere else.
+func programCommand(path string, env []string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8"}, env...)
+	return cmd
+}
+
+// runProgram runs a program to its end, and returns its standard output.
 func runProgram(t testing.TB, env []string, stdin, name string, args ...string) string {
 	t.Helper()
+	cmd := programCommand(program(t, name), env, args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return runToEnd(t, cmd)
+}
+
+// runToEnd is runProgram for a prepared command.
+func runToEnd(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
 	var stdout, stderr strings.Builder
-	cmd := exec.Command(program(t, name), args...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8"}, env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, &stdout, &stderr)
 	}
@@ -82,20 +101,25 @@ func serverDir(t testing.TB) string {
 // An address that is a path names a Unix socket.
 func startServer(t testing.TB, address, path string, args ...string) {
 	t.Helper()
+	startServerCommand(t, address, exec.Command(path, args...))
+}
+
+// startServerCommand is startServer for a prepared command.
+func startServerCommand(t testing.TB, address string, cmd *exec.Cmd) {
+	t.Helper()
 	var output bytes.Buffer
-	cmd := exec.Command(path, args...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	must(t, cmd.Start())
 	t.Cleanup(func() {
 		if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); t.Failed() {
-			t.Logf("%s (%v):\n%s", path, err, &output)
+			t.Logf("%s (%v):\n%s", cmd.Path, err, &output)
 		}
 	})
 	network := "tcp"
 	if filepath.IsAbs(address) {
 		network = "unix"
 	}
-	eventually(t, path, func() bool {
+	eventually(t, cmd.Path, func() bool {
 		conn, err := net.Dial(network, address)
 		return err == nil && conn.Close() == nil
 	})

@@ -1,0 +1,111 @@
+package caddytest
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	s3AccessKey = "test-key"
+	s3SecretKey = "test-secret"
+	s3Host      = "example.com"
+)
+
+// startRcloneWebDAV returns the address of a WebDAV server over dir. The flags go to "rclone serve webdav".
+func startRcloneWebDAV(t testing.TB, dir string, flags ...string) string {
+	t.Helper()
+	return startRclone(t, "webdav", dir, flags...)
+}
+
+// startRcloneS3 returns the address of an S3 server whose buckets are the folders in dir.
+// It takes only requests from signS3 and presignS3.
+func startRcloneS3(t testing.TB, dir string) string {
+	t.Helper()
+	return startRclone(t, "s3", dir, "--auth-key", s3AccessKey+","+s3SecretKey)
+}
+
+func startRclone(t testing.TB, protocol, dir string, flags ...string) string {
+	t.Helper()
+	path, address := program(t, "rclone"), freeAddress(t)
+	// Without a cache of folders, the server sees at once what a test writes to dir.
+	args := []string{"serve", protocol, dir, "--addr", address, "--config", os.DevNull, "--dir-cache-time", "0s"}
+	startServerCommand(t, address, programCommand(path, []string{"HOME=" + serverDir(t)}, append(args, flags...)...))
+	return address
+}
+
+// signS3 returns a request with a Signature Version 4 in its Authorization header.
+// The path is decoded, as in "/bucket/a b+c.txt", and the query may be nil.
+func signS3(method, path string, query url.Values, body string) request {
+	s := newS3Signer()
+	signed := map[string]string{"host": s3Host, "x-amz-content-sha256": sha256Hex(body), "x-amz-date": s.time}
+	header := http.Header{}
+	header.Set("X-Amz-Content-Sha256", sha256Hex(body))
+	header.Set("X-Amz-Date", s.time)
+	header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+s3AccessKey+"/"+s.scope+
+		", SignedHeaders=host;x-amz-content-sha256;x-amz-date"+
+		", Signature="+s.signature(method, path, query, signed, sha256Hex(body)))
+	if method == http.MethodPut && body == "" {
+		header.Set("Content-Length", "0")
+	}
+	target := strings.TrimSuffix(s3Path(path)+"?"+s3Query(query), "?")
+	return request{method: method, target: target, host: s3Host, header: header, body: body}
+}
+
+// presignS3 returns a target that carries its own signature, for an hour. Its arguments are those of signS3.
+func presignS3(method, path string, query url.Values) string {
+	s := newS3Signer()
+	all := url.Values{
+		"X-Amz-Algorithm": {"AWS4-HMAC-SHA256"}, "X-Amz-Credential": {s3AccessKey + "/" + s.scope},
+		"X-Amz-Date": {s.time}, "X-Amz-Expires": {"3600"}, "X-Amz-SignedHeaders": {"host"},
+	}
+	maps.Copy(all, query)
+	signature := s.signature(method, path, all, map[string]string{"host": s3Host}, "UNSIGNED-PAYLOAD")
+	return s3Path(path) + "?" + s3Query(all) + "&X-Amz-Signature=" + signature
+}
+
+type s3Signer struct{ time, scope string }
+
+func newS3Signer() s3Signer {
+	now := time.Now().UTC()
+	return s3Signer{time: now.Format("20060102T150405Z"), scope: now.Format("20060102") + "/us-east-1/s3/aws4_request"}
+}
+
+func (s s3Signer) signature(method, path string, query url.Values, headers map[string]string, bodyHash string) string {
+	names := slices.Sorted(maps.Keys(headers))
+	lines := []string{method, s3Path(path), s3Query(query)}
+	for _, name := range names {
+		lines = append(lines, name+":"+headers[name])
+	}
+	lines = append(lines, "", strings.Join(names, ";"), bodyHash)
+	toSign := strings.Join([]string{"AWS4-HMAC-SHA256", s.time, s.scope, sha256Hex(strings.Join(lines, "\n"))}, "\n")
+
+	// Each part of the scope is hashed with the key so far, and the text to sign comes last.
+	key := []byte("AWS4" + s3SecretKey)
+	for _, text := range append(strings.Split(s.scope, "/"), toSign) {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(text))
+		key = mac.Sum(nil)
+	}
+	return hex.EncodeToString(key)
+}
+
+// s3Path escapes all but the unreserved characters and the slashes.
+func s3Path(path string) string {
+	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(path))
+}
+
+func s3Query(query url.Values) string { return strings.ReplaceAll(query.Encode(), "+", "%20") }
+
+func sha256Hex(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
