@@ -56,7 +56,7 @@ func signS3(method, path string, query url.Values, body string) request {
 	if method == http.MethodPut && body == "" {
 		header.Set("Content-Length", "0")
 	}
-	target := strings.TrimSuffix(s3Path(path)+"?"+s3Query(query), "?")
+	target := strings.TrimSuffix(escapePath(path)+"?"+s3Query(query), "?")
 	return request{method: method, target: target, host: s3Host, header: header, body: body}
 }
 
@@ -69,7 +69,7 @@ func presignS3(method, path string, query url.Values) string {
 	}
 	maps.Copy(all, query)
 	signature := s.signature(method, path, all, map[string]string{"host": s3Host}, "UNSIGNED-PAYLOAD")
-	return s3Path(path) + "?" + s3Query(all) + "&X-Amz-Signature=" + signature
+	return escapePath(path) + "?" + s3Query(all) + "&X-Amz-Signature=" + signature
 }
 
 type s3Signer struct{ time, scope string }
@@ -81,7 +81,7 @@ func newS3Signer() s3Signer {
 
 func (s s3Signer) signature(method, path string, query url.Values, headers map[string]string, bodyHash string) string {
 	names := slices.Sorted(maps.Keys(headers))
-	lines := []string{method, s3Path(path), s3Query(query)}
+	lines := []string{method, escapePath(path), s3Query(query)}
 	for _, name := range names {
 		lines = append(lines, name+":"+headers[name])
 	}
@@ -98,8 +98,8 @@ func (s s3Signer) signature(method, path string, query url.Values, headers map[s
 	return hex.EncodeToString(key)
 }
 
-// s3Path escapes all but the unreserved characters and the slashes.
-func s3Path(path string) string {
+// escapePath escapes all but the unreserved characters and the slashes.
+func escapePath(path string) string {
 	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(path))
 }
 

@@ -99,3 +99,25 @@ func TestCrawlerComparesWhatIsShown(t *testing.T) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 }
+
+func TestFixtureGitea(t *testing.T) {
+	site := giteaSite(t)
+	c := newCrawler(site.origin)
+	expect(t, "signed in at first", strings.Contains(c.open("/").body, "Sign Out"), false)
+	expectShown(t, site.logIn(c), "Sign Out")
+	expectShown(t, c.open(giteaPackage), `"1.0.0"`)
+	for _, name := range awkwardNames {
+		expectShown(t, c.open(giteaRepository+"/raw/branch"+escapePath("/"+giteaBranch+"/"+name+".txt")), "in "+name)
+	}
+}
+
+func TestFixtureDokuWiki(t *testing.T) {
+	site := dokuWikiSite(t)
+	c := newCrawler(startEdge(t, site.routes(t)).plain)
+	expectShown(t, c.open("/"), "Welcome.")
+	expectShown(t, c.open("/c"), "in c++")
+	expectShown(t, c.open("/привет"), "in привет")
+	expectShown(t, c.open("/_media/файл.pdf"), "in the file")
+	expectShown(t, site.logIn(c), "Log Out")
+	expect(t, "status of the list of users", c.open("/conf/users.auth.php").status, http.StatusForbidden)
+}
