@@ -28,6 +28,9 @@ type Decider struct {
 	// is tracking parameters.
 	campaign *normalize.Normalizer
 
+	// forFiles decides about the names that PUT, DELETE and Destination give to files.
+	forFiles *Decider
+
 	urlFields []string // the request header fields that hold URLs
 }
 
@@ -61,8 +64,11 @@ func New(s config.Settings) (*Decider, error) {
 	}
 	d.campaign = d.Engine
 	if _, drop, only := rules.Params(); len(drop)+len(only) > 0 {
-		d.campaign, err = normalize.New(withoutDrops(p))
+		if d.campaign, err = normalize.New(withoutDrops(p)); err != nil {
+			return nil, err
+		}
 	}
+	d.forFiles, err = d.newFileDecider()
 	return d, err
 }
 

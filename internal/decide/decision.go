@@ -86,14 +86,7 @@ func (d *Decision) Findings() iter.Seq[normalize.Found] {
 }
 
 // RemovesFinalSlash reports whether fix trailing_slash has changed the target.
-func (d *Decision) RemovesFinalSlash() bool {
-	for f := range d.TargetFindings.All() {
-		if f.Finding == policy.TrailingSlash {
-			return f.Treatment == policy.Fix
-		}
-	}
-	return false
-}
+func (d *Decision) RemovesFinalSlash() bool { return hasFixed(d.TargetFindings, policy.TrailingSlash) }
 
 // FindingNames returns the names of the findings, such as "path.hex_case".
 func (d *Decision) FindingNames() []string {

@@ -55,7 +55,7 @@ func (d *Decider) decideHeaders(decision *Decision, r *Request) {
 func (d *Decider) headerValue(decision *Decision, r *Request, field, value string) (string, *Refusal) {
 	switch field {
 	case destinationField:
-		return d.headerURL(decision, r, value, true)
+		return d.forFiles.headerURL(decision, r, value, true)
 	case ifField:
 		return replaceTaggedURLs(value, func(url string) string {
 			url, _ = d.headerURL(decision, r, url, false)
@@ -68,7 +68,7 @@ func (d *Decider) headerValue(decision *Decision, r *Request, field, value strin
 
 // headerURL respells a URL that names the request's host, or no host. A value
 // such as "null" is a relative path only to a WebDAV server.
-func (d *Decider) headerURL(decision *Decision, r *Request, url string, mayBeRelative bool) (string, *Refusal) {
+func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestination bool) (string, *Refusal) {
 	parts := rawurl.SplitReference(url)
 	var hostFindings normalize.Findings
 	switch {
@@ -79,15 +79,19 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, mayBeRel
 			return url, nil
 		}
 		parts.Host, hostFindings = decision.Host, host.Findings
-	case parts.Scheme != "", !mayBeRelative && !strings.HasPrefix(url, "/"):
+	case parts.Scheme != "", !isDestination && !strings.HasPrefix(url, "/"):
 		return url, nil
 	}
 
 	var target normalize.Result
 	if parts.Target != "" { // an Origin has no path, and must not gain one
 		var err error
-		if target, err = d.Engine.Reference(parts.RequestTarget()); err != nil {
-			refusal := refusalOf(err)
+		target, err = d.Engine.Reference(parts.RequestTarget())
+		refusal := refusalOf(err)
+		if refusal == nil && isDestination {
+			refusal = refuseCutName(parts.RequestTarget(), target.Findings)
+		}
+		if refusal != nil {
 			refusal.Cause.Offset += len(url) - len(parts.Fragment) - len(parts.RequestTarget())
 			return url, refusal
 		}

@@ -36,12 +36,20 @@ func (d *Decider) Request(r *Request) Decision {
 	if !NamesResource(r.Method, r.Target) {
 		return Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
 	}
+	if namesFile(r.Method) {
+		d = d.forFiles
+	}
 	var decision Decision
 	if d.Action == policy.ActionReject && !r.IsErrorRoute && strings.HasPrefix(r.Target, "/") {
 		decision = d.requireCanonical(r.Target)
 	} else {
 		res, err := d.Engine.Target(r.Target)
 		decision = d.decideTarget(r.Target, res, err)
+	}
+	if decision.Refusal == nil && IsWrite(r.Method) {
+		if refusal := refuseCutName(r.Target, decision.TargetFindings); refusal != nil {
+			decision.refuse(refusal)
+		}
 	}
 	if !r.IsErrorRoute {
 		d.redirect(&decision, r)
