@@ -43,6 +43,12 @@ func TestRedaction(t *testing.T) {
 		`/?variables={"id":1,"token":<<"s"}>>&v=%7B%22pw%22%20%3A<<%22s%22%7D>>&q={a(password:<<"s")}>>&w={"id":"pw"}`,
 		`/?v={"a":"x&y","token":<<"s"}>>`,
 		"/?pin=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
+		"/?sign=<<s>>&api_sign=<<s>>&apiSign=<<s>>&new_pw=<<s>>&pwd_new=<<s>>&pass_confirm=<<s>>&file_md5=<<s>>",
+		"/?confirmation_code=<<s>>&sms_code=<<s>>&2fa_code=<<s>>&user.verifyCode=<<s>>&one-time-code=<<s>>",
+		"/?connect.sid=<<s>>&user_session=<<s>>&login_ticket=<<s>>&SAMLart=<<s>>&_wpnonce=<<s>>",
+		"/in/<<eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln>>/a?t=<<eyJhbGciOiJub25lIn0%2EeyJhIjoxfQ.>>&page=eyJwYWdlIjoyfQ",
+		"/bot123456:<<AA-b_c>>/getMe", "/bot123456%3A<<AA>>", "/(S(<<abc123))>>/a.aspx", "/%28X%28<<1%29S%28a%29%29>>/a",
+		"/robots.txt/bot1/(a)/?country_code=de&zip_code=1&design=a&inside=b&passenger=c&signal=d&session_length=1",
 		"http://h/#access_token=<<s/t>>&state=1",
 		"/?keyword=a&monkey=b&MONKEY=b&compass=b&token&zipcode=1&q=token&b=a@b",
 	} {

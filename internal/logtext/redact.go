@@ -84,7 +84,7 @@ func (r Redactor) hideInHead(s string) head {
 }
 
 func (r Redactor) hide(s string, atFollows bool) string {
-	return r.hideValues(hideNestedUserinfo(withoutUserinfo(s), atFollows))
+	return hideShapes(r.hideValues(hideNestedUserinfo(withoutUserinfo(s), atFollows)))
 }
 
 // hideValues takes any name before an =, raw or escaped, so secrets are also

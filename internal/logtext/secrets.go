@@ -14,15 +14,22 @@ import (
 // and without digits at its end.
 var (
 	secretNames = nameset.New(strings.Fields(
-		"authorization code md5 otp* pw samlrequest samlresponse session sid ticket"))
+		"authorization code otp* pw samlart samlrequest samlresponse sid"))
 
-	secretEndings = strings.Fields("auth hmac jwt key otp pass pwd sig")
+	secretEndings = strings.Fields("auth hmac jwt key nonce otp pass pwd session sig ticket")
 	ordinaryWords = strings.Fields("bypass compass donkey hockey hotkey jockey monkey turkey whiskey")
 
 	// Each is written as a prefix, and tried at every position of a name.
 	secretParts = nameset.New(strings.Fields(`accesscode* accesskey* apikey* appkey* assertion* authcode* authkey*
 		authorization* bearer* credential* devicecode* mfacode* oobcode* otpcode* passcode* passphrase* passwd*
 		password* privatekey* resetcode* secret* sessid* sessionid* signature* token* verificationcode* verifier*`))
+
+	// These count as any word of a name, as in new_pw, connect.sid or passConfirm.
+	secretWords = nameset.NewIgnoringCase(strings.Fields("hmac otp pass pw pwd sid sig sign"))
+
+	// A name that ends in code is secret if one of its words starts so. zip_code is not.
+	secretCodes = nameset.New(strings.Fields(`2fa* activat* backup* confirm* email* invit* login* magic* onetime*
+		recovery* security* signin* signup* sms* totp* twofa* unlock* validat* verif*`))
 )
 
 const shortestSecretPart = len("token")
@@ -56,6 +63,9 @@ func (r Redactor) isSecret(escapedName string) bool {
 		}
 		name, i = append(name, b), i+width
 	}
+	if hasSecretWord(name) {
+		return true
+	}
 	name = fold(bytes.TrimSpace(name))
 	if r.extra != nil && nameset.Matches(r.extra, name) {
 		return true
@@ -69,6 +79,25 @@ func (r Redactor) isSecret(escapedName string) bool {
 			return true
 		}
 		start = i + 1
+	}
+	return false
+}
+
+// hasSecretWord cuts a name at each byte that is no letter, and before a capital that follows a small one.
+func hasSecretWord(name []byte) bool {
+	isSmall := func(b byte) bool { return 'a' <= b && b <= 'z' }
+	start := 0
+	for i := 0; i <= len(name); i++ {
+		isLetter := i < len(name) && isSmall(rawurl.ToLower(name[i]))
+		if isLetter && (i == start || isSmall(name[i]) || !isSmall(name[i-1])) {
+			continue
+		}
+		if nameset.Matches(secretWords, name[start:i]) {
+			return true
+		}
+		if start = i; !isLetter {
+			start++
+		}
 	}
 	return false
 }
@@ -98,7 +127,7 @@ func isBuiltInSecret(folded []byte) bool {
 			joined = append(joined, b)
 		}
 	}
-	if nameset.Matches(secretNames, joined) {
+	if nameset.Matches(secretNames, joined) || bytes.HasSuffix(joined, []byte("md5")) {
 		return true
 	}
 	for i := 0; i+shortestSecretPart <= len(joined); i++ {
@@ -113,7 +142,19 @@ func isBuiltInSecret(folded []byte) bool {
 	if end < len(joined) && nameset.Matches(secretNames, joined[:end]) {
 		return true
 	}
+	if bytes.HasSuffix(joined[:end], []byte("code")) && hasSecretCodeWord(folded, joined) {
+		return true
+	}
 	return endsWithAny(joined[:end], secretEndings) && !endsWithAny(folded, ordinaryWords)
+}
+
+func hasSecretCodeWord(folded, joined []byte) bool {
+	for word := range bytes.SplitSeq(folded, []byte("_")) {
+		if nameset.Matches(secretCodes, word) {
+			return true
+		}
+	}
+	return nameset.Matches(secretCodes, joined)
 }
 
 func endsWithAny(name []byte, endings []string) bool {
