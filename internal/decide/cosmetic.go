@@ -1,0 +1,93 @@
+package decide
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+)
+
+// IsCosmetic reports whether two targets differ only in ways that Caddy's path and
+// query matchers cannot see, and for which no origin cuts the URL differently: the
+// case of hex digits, most escapes, + for a space, empty pairs and the order of pairs.
+//
+// Any other difference is substantial. /a%2Cb?y&x is cosmetically /a,b?x&y, but
+// /%61 is not /a, because a rule on the raw text tells them apart.
+func IsCosmetic(a, b string) bool {
+	aPath, aQuery := rawurl.CutQuery(a)
+	bPath, bQuery := rawurl.CutQuery(b)
+	return isCosmeticPath(aPath, bPath) && isCosmeticQuery(aQuery, bQuery)
+}
+
+// A mark is a decoded byte, with one more bit if it matters that it was escaped.
+type mark uint16
+
+const wasEscaped mark = 1 << 8
+
+// escapeMatters holds the bytes for which an escape is substantial, beside a component's separators.
+var escapeMatters = func() (table [256]bool) {
+	for _, b := range []byte(`abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._;#\%`) {
+		table[b] = true
+	}
+	return table
+}()
+
+func pathMarkAt(path string, i int) (m mark, next int) {
+	b, width := rawurl.At(path, i)
+	if width > 1 && (escapeMatters[b] || b == '/') {
+		return mark(b) | wasEscaped, i + width
+	}
+	return mark(b), i + width
+}
+
+func isCosmeticPath(a, b string) bool {
+	if a == b {
+		return true
+	}
+	i, j := 0, 0
+	for i < len(a) && j < len(b) {
+		var inA, inB mark
+		inA, i = pathMarkAt(a, i)
+		if inB, j = pathMarkAt(b, j); inA != inB {
+			return false
+		}
+	}
+	return i == len(a) && j == len(b)
+}
+
+func isCosmeticQuery(a, b string) bool { return a == b || digestOfPairs(a) == digestOfPairs(b) }
+
+// digestSeed keeps a client from finding two queries with one digest.
+var digestSeed = rand.Uint64()
+
+// digestOfPairs adds up a hash of each pair, so that their order does not count. Sorting
+// them instead would let one request with thousands of pairs cost as much as ten.
+func digestOfPairs(query string) (sum uint64) {
+	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
+		if pair != "" {
+			sum += digestOfPair(pair)
+		}
+	}
+	return sum
+}
+
+func digestOfPair(pair string) uint64 {
+	const oddBits = 0x9e3779b97f4a7c15
+	hash, isInName := digestSeed, true
+	for i := 0; i < len(pair); {
+		b, width := rawurl.At(pair, i)
+		m := mark(b)
+		switch {
+		case width > 1 && (escapeMatters[b] || b == '=' && isInName):
+			m |= wasEscaped
+		case width == 1 && b == '+':
+			m = ' '
+		case width == 1 && b == '=':
+			isInName = false
+		}
+		high, low := bits.Mul64(hash^uint64(m), oddBits)
+		hash, i = high^low, i+width
+	}
+	return hash
+}
