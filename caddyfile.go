@@ -60,11 +60,8 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 // setting may stand once.
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	s, err := config.Parse(d)
-	*h = Handler{
-		Policy: s.Policy, Action: s.Action, RedirectStatus: s.RedirectStatus, DryRun: s.DryRun, FormBody: s.FormBody,
-		Log: LogScope(s.Log), Redact: s.Redact, Name: s.Name, Headers: s.Headers,
-		OriginRedirects: OriginRedirects(s.OriginRedirects),
-	}
+	*h = Handler{}
+	copySettings(h, &s)
 	return err
 }
 

@@ -9,21 +9,23 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
-// A checkpoint holds all that later handlers may change, so that a request can
-// be sent through them a second time. Nearly all checkpoints are never used, so
+// A checkpoint holds a request as it was before the later handlers had it, so that
+// a second one can be made from there. Nearly all checkpoints are never used, so
 // one is a pooled, flat copy that allocates nothing.
 //
-// caddyhttp.PrepareRequest would give a fresh context instead. But it forgets
-// which handle blocks have run before the handler, the placeholders that those
-// have set, and the server's idle timeouts.
+// Entering the server again instead would run the earlier handlers twice.
 type checkpoint struct {
-	method, host, remoteAddr      string
+	request                       http.Request
 	url                           url.URL
 	requestHeader, responseHeader savedHeader
 	vars                          []savedVar
 	routeGroups                   []string
+	placeholders                  caddy.Replacer // a copy lacks the maps that later handlers add
+	logFields                     caddyhttp.ExtraLogFields
 }
 
 type savedVar struct {
@@ -41,11 +43,21 @@ func routing(ctx context.Context) (vars map[string]any, routeGroups map[string]s
 	return vars, routeGroups
 }
 
+func logFieldsOf(ctx context.Context) *caddyhttp.ExtraLogFields {
+	fields, _ := ctx.Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields)
+	return fields
+}
+
+// copyValue is for ExtraLogFields, which has no way to take a field out again.
+// The lock in it guards only a cache, which each change to the fields clears.
+func copyValue[T any](to, from *T) { *to = *from }
+
 var checkpoints = sync.Pool{New: func() any { return new(checkpoint) }}
 
 func takeCheckpoint(w http.ResponseWriter, r *http.Request) *checkpoint {
 	c := checkpoints.Get().(*checkpoint)
-	c.method, c.host, c.remoteAddr, c.url = r.Method, r.Host, r.RemoteAddr, *r.URL
+	c.request, c.url, c.placeholders = *r, *r.URL, *replacerOf(r)
+	copyValue(&c.logFields, logFieldsOf(r.Context()))
 	c.requestHeader.save(r.Header)
 	c.responseHeader.save(w.Header())
 	vars, routeGroups := routing(r.Context())
@@ -58,16 +70,61 @@ func takeCheckpoint(w http.ResponseWriter, r *http.Request) *checkpoint {
 	return c
 }
 
-func (c *checkpoint) restoreRouting(ctx context.Context) {
-	vars, routeGroups := routing(ctx)
-	clear(vars)
+// savedRequest returns the request as it was. Its context is still that of the first one.
+func (c *checkpoint) savedRequest() *http.Request {
+	r := new(c.request)
+	r.URL, r.Header = new(c.url), http.Header{}
+	c.requestHeader.restore(r.Header)
+	return r
+}
+
+// rewindAnswer takes the response's header and the access log's fields back to the checkpoint.
+func (c *checkpoint) rewindAnswer(w http.ResponseWriter) {
+	c.responseHeader.restore(w.Header())
+	copyValue(logFieldsOf(c.request.Context()), &c.logFields)
+}
+
+// newRequest returns the request for another spelling. It has its own URL, header, vars
+// and placeholders, because a cache may still be using the first one in the background.
+func (c *checkpoint) newRequest(w http.ResponseWriter, j *judgement, spelling decide.Spelling) (*http.Request, error) {
+	state := &requestState{isDecided: true, judgement: *j}
+	state.judgement.Forward = spelling.Target // configs hand {http.canonicalize.uri} to the origin
+	earlier := new(c.placeholders)
+
+	repl := caddy.NewReplacer()
+	repl.Map(state.judgement.placeholder)
+	repl.Map(func(key string) (any, bool) {
+		if key != "http.request.uuid" {
+			return nil, false
+		}
+		return earlier.Get(key)
+	})
+	r, err := prepareAs(c.savedRequest(), spelling.AsClient, repl, w)
+	if err != nil {
+		return nil, err
+	}
+	repl.Map(earlier.Get)
+
+	vars, routeGroups := routing(r.Context())
 	for _, v := range c.vars {
 		vars[v.name] = v.value
 	}
-	clear(routeGroups)
+	vars[stateVar] = state
 	for _, group := range c.routeGroups {
 		routeGroups[group] = struct{}{}
 	}
+	// The placeholders read this very struct, so it must not be swapped for a copy.
+	*r = *r.WithContext(context.WithValue(r.Context(), caddyhttp.ExtraLogFieldsCtxKey, logFieldsOf(c.request.Context())))
+	return r, writeTarget(r, "", spelling.Target)
+}
+
+// prepareAs gives a copy of a request a target and a fresh context, as if a client had just sent it.
+func prepareAs(r *http.Request, target string, repl *caddy.Replacer, w http.ResponseWriter) (*http.Request, error) {
+	r.Body, r.ContentLength = http.NoBody, 0
+	if err := writeTarget(r, "", target); err != nil {
+		return nil, err
+	}
+	return caddyhttp.PrepareRequest(r, repl, w, serverOf(r)), nil
 }
 
 // release clears the checkpoint, so that the pool keeps no cookie or credential alive.
@@ -116,4 +173,10 @@ func (s *savedHeader) restore(header http.Header) {
 			header[field.name], values = slices.Clone(values[:field.count]), values[field.count:]
 		}
 	}
+}
+
+func (s *savedHeader) get(name string) []string {
+	header := http.Header{}
+	s.restore(header)
+	return header[name]
 }

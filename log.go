@@ -109,9 +109,7 @@ func addToAccessLog(ctx context.Context, j *judgement) {
 	if server == nil || server.Logs == nil {
 		return
 	}
-	if extra, ok := ctx.Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields); ok {
-		extra.Add(zap.Object("canonicalize", j))
-	}
+	logFieldsOf(ctx).Add(zap.Object("canonicalize", j))
 }
 
 // MarshalLogObject writes the access log's fields, once the request is over.

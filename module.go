@@ -8,12 +8,16 @@
 package canonicalize
 
 import (
+	"reflect"
+	"sync"
+
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/loaded"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -80,7 +84,8 @@ type Handler struct {
 	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
 
 	decider *decide.Decider
-	site    site
+	place   loaded.Place
+	isFirst func() bool // the place's; it can be known only once all routes are loaded
 	logger  *zap.Logger
 	metrics *handlerMetrics
 }
@@ -114,7 +119,12 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.logger = ctx.Logger()
-	h.site = surveySite(ctx, h.logger)
+	h.isFirst = func() bool { return true }
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		h.place = loaded.Place{Server: server, Instance: h}
+		h.isFirst = sync.OnceValue(h.place.IsFirst)
+		surveySite(server, h.logger)
+	}
 	if h.Name != "" {
 		h.logger = h.logger.With(zap.String("name", h.Name))
 	}
@@ -125,11 +135,17 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	return err
 }
 
-func (h *Handler) settings() config.Settings {
-	return config.Settings{
-		Policy: h.Policy, Action: h.Action, RedirectStatus: h.RedirectStatus, DryRun: h.DryRun, FormBody: h.FormBody,
-		Log: config.LogScope(h.Log), Redact: h.Redact, Name: h.Name, Headers: h.Headers,
-		OriginRedirects: config.OriginRedirects(h.OriginRedirects),
+func (h *Handler) settings() (s config.Settings) {
+	copySettings(&s, h)
+	return s
+}
+
+// copySettings copies by the names of config.Settings, which the command shares with
+// the module. A Handler cannot embed that type without breaking the literals of Go programs.
+func copySettings[To, From Handler | config.Settings](to *To, from *From) {
+	for field := range reflect.TypeFor[config.Settings]().Fields() {
+		target := reflect.ValueOf(to).Elem().FieldByName(field.Name)
+		target.Set(reflect.ValueOf(from).Elem().FieldByName(field.Name).Convert(target.Type()))
 	}
 }
 

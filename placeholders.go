@@ -1,7 +1,6 @@
 package canonicalize
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
@@ -52,5 +51,5 @@ func (j *judgement) uri() string {
 	if j.handler.DryRun {
 		return j.raw
 	}
-	return cmp.Or(j.secondTarget, j.Forward)
+	return j.Forward
 }

@@ -8,42 +8,57 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// This file only reads the request. All changes to it are in apply.go.
+// This file only reads the request.
 
 // judge decides about a request, apart from its body.
 func (h *Handler) judge(r *http.Request, isErrorRoute bool) judgement {
-	target, isAsSent := readTarget(r)
+	j := judgement{handler: h, clientHost: r.Host}
+	var isAsSent bool
+	j.raw, j.client, isAsSent = readTargets(r, isErrorRoute)
 	request := decide.Request{
-		Method: r.Method, Scheme: scheme(r), Host: r.Host, Target: target,
-		Header: r.Header, HeaderLimit: h.site.headerLimit,
+		Method: r.Method, Scheme: scheme(r), Host: r.Host, Target: j.raw,
+		Header: r.Header, HeaderLimit: h.headerLimit(),
 		IsAltered: !isAsSent, IsErrorRoute: isErrorRoute,
 	}
-	return judgement{Decision: h.decider.Request(&request), handler: h, raw: target}
-}
-
-// originalRequest returns Caddy's copy of the request as it arrived, or r if there is none.
-func originalRequest(r *http.Request) http.Request {
-	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
-		return original
+	j.Decision = h.decider.Request(&request)
+	if !isErrorRoute && h.Action != policy.ActionPass {
+		h.heedEarlierRules(r, &request, &j)
 	}
-	return *r
+	return j
 }
 
-// readTarget returns the request's path and query with their spelling intact,
-// and whether no earlier handler has changed them.
-func readTarget(r *http.Request) (target string, isAsSent bool) {
+// readTargets returns the request's target and the client's, with their spelling
+// intact, and whether no earlier handler has changed the request.
+func readTargets(r *http.Request, isErrorRoute bool) (raw, client string, isAsSent bool) {
 	u, original := r.URL, originalRequest(r)
+	client = original.RequestURI
+	if isErrorRoute || !strings.HasPrefix(client, "/") { // by then an instance may have changed the original URL
+		client = rawurl.TargetOf(original.URL)
+	}
 	isAsSent = original.Method == r.Method && original.URL.Path == u.Path && original.URL.RawPath == u.RawPath &&
 		original.URL.RawQuery == u.RawQuery && original.URL.ForceQuery == u.ForceQuery
 	switch {
-	case isAsSent && strings.HasPrefix(original.RequestURI, "/"):
-		return original.RequestURI, true
 	case u.Path == "" && u.Scheme != "" && u.Host == "": // "x:y"
-		return u.String(), isAsSent
+		return u.String(), client, isAsSent
+	case isAsSent:
+		return client, client, true
 	}
-	return rawurl.TargetOf(u), isAsSent
+	return rawurl.TargetOf(u), client, false
+}
+
+func serverOf(r *http.Request) *caddyhttp.Server {
+	server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	return server
+}
+
+func (h *Handler) headerLimit() int {
+	if h.place.Server == nil {
+		return 0
+	}
+	return h.place.Server.MaxHeaderBytes
 }
 
 // scheme returns the one that the client used, which a trusted proxy that ends TLS reports.

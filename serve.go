@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
@@ -40,15 +41,21 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	case h.DryRun:
 		return next.ServeHTTP(w, r)
 	case j.Outcome == decide.Rejected:
-		return h.refuse(w, r, j.Refusal, form != nil)
+		return h.refuse(w, r, j, form != nil)
 	case j.Outcome == decide.Redirected:
-		h.redirect(w, j.Location)
+		h.redirect(w, j)
 		return nil
 	}
-	if err := apply(r, j); err != nil {
-		return h.fail(r, http.StatusInternalServerError, err)
+	clientPath := originalRequest(r).URL.Path
+	mayEcho, err := applyToOriginal(r, j)
+	if err = cmp.Or(err, apply(r, j)); err != nil {
+		return h.fail(r, j, http.StatusInternalServerError, err)
 	}
-	return serveWatched(w, r, next, j, h.mendsRedirects(r, j))
+	next = keepingOnSite(next, r, j, clientPath)
+	if h.mendsRedirects(r, j) {
+		return serveFollowing(w, r, next, j, mayEcho)
+	}
+	return next.ServeHTTP(w, r)
 }
 
 // serveErrorRoute serves handle_errors, where Caddy has restored the original
@@ -69,11 +76,11 @@ func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next c
 	if err := apply(r, &j); err != nil {
 		return caddyhttp.Error(http.StatusInternalServerError, err)
 	}
-	return serveWatched(w, r, next, &j, false)
+	return keepingOnSite(next, r, &j, originalRequest(r).URL.Path).ServeHTTP(w, r)
 }
 
 // redirect sets the Location itself, because http.Redirect would clean the path.
-func (h *Handler) redirect(w http.ResponseWriter, location string) {
+func (h *Handler) redirect(w http.ResponseWriter, j *judgement) {
 	status := cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect)
 	// A browser keeps a permanent redirect for good, and would loop once the policy changes.
 	lifetime := "max-age=300"
@@ -81,6 +88,9 @@ func (h *Handler) redirect(w http.ResponseWriter, location string) {
 		lifetime = "max-age=0"
 	}
 	w.Header().Set("Cache-Control", lifetime)
-	w.Header().Set("Location", location)
+	if j.Location != j.Canonical { // a cache in front that ignores the campaign would give it to others
+		cachecontrol.MakePrivate(w.Header())
+	}
+	w.Header().Set("Location", j.Location)
 	w.WriteHeader(status)
 }

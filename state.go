@@ -3,7 +3,6 @@ package canonicalize
 import (
 	"net/http"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
@@ -22,9 +21,9 @@ type requestState struct {
 type judgement struct {
 	decide.Decision
 	handler *Handler
-	raw     string
 
-	secondTarget string // the origin's spelling, once the request has been sent again
+	raw                string // as it reached the handler
+	client, clientHost string // as they were sent
 }
 
 const stateVar = "http.handlers.canonicalize"
@@ -38,9 +37,7 @@ func stateOf(r *http.Request) *requestState {
 	}
 	state := new(requestState)
 	caddyhttp.SetVar(ctx, stateVar, state)
-	if repl, ok := ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
-		repl.Map(state.judgement.placeholder)
-	}
+	replacerOf(r).Map(state.judgement.placeholder)
 	addToAccessLog(ctx, &state.judgement)
 	return state
 }

@@ -144,10 +144,9 @@ func TestInHandleErrorsAnInstanceOnlyRewrites(t *testing.T) {
 					}
 				}`)
 			before := e.counters(t)
-			e.expectForwarded(t, "/fail/%61?b&a", "/fail/a?b&a", "/fail/%61?b=%", "/fail/%61?b=%")
+			e.expectForwarded(t, "/fail/%61?b&a", "/fail/a?b&a", "/fail/%61?b=%", "/fail/a?b=%")
 			arrived := e.proxied(t, form("/%00", "a=%zz%61"))
-			expect(t, "target", arrived.target, "/%00")
-			expect(t, "body", arrived.body, "a=%zz%61")
+			expect(t, "target and body", arrived.target+arrived.body, standIn)
 			expect(t, "the first outcome", arrived.header.Get("X-Outcome"), "rejected")
 
 			counted := e.countedSince(t, before)

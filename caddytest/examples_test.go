@@ -115,8 +115,6 @@ func testPHPExample(t *testing.T, e example) {
 
 	e.run(t, "127.0.0.1:9000", php, "/srv/www", root, "preset cache", "dry_run")
 	expect(t, "REQUEST_URI in a dry run", strings.Fields(e.get(t, target).body)[0], target)
-	e.run(t, "127.0.0.1:9000", php, "/srv/www", root, "env REQUEST_URI", "# ")
-	expect(t, "REQUEST_URI without the env line", strings.Fields(e.get(t, target).body)[0], target)
 }
 
 func testDryRunExample(t *testing.T, e example) {

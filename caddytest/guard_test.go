@@ -34,7 +34,9 @@ func pathSpellings(count int, segments ...string) []string {
 			path.WriteString(pick("/", separators...))
 			path.WriteString(pick(segment, respell("%%%02x"), respell("%%%02X"), respell("%%25%02x"), strings.ToUpper(segment)))
 		}
-		spelling := "/" + strings.TrimPrefix(path.String(), "/") + pick("", ";x", "/", "/.", "/x/..", "%00", "#", "?")
+		// A router may take a name after // for a host, and may not resolve the dots that lead a rule astray.
+		spelling := pick("", "", "", "//x", "//x:1", "///x") + "/" + strings.TrimPrefix(path.String(), "/") +
+			pick("", ";x", "/", "/.", "/x/..", "%00", "#", "?", "/../../public", "/%2e%2e/%2e%2e/public")
 		all[spelling] = true
 	}
 	return slices.Sorted(maps.Keys(all))
@@ -89,6 +91,10 @@ func TestNoBypassUnderGuard(t *testing.T) {
 	for name, backend := range map[string]func(*testing.T) string{
 		"Tomcat": proxyTo(startTomcat), "nginx": proxyTo(startStaticNginx),
 		"Apache": proxyTo(startApache), "PHP": proxyTo(startPHPRouter),
+		"php_fastcgi": func(t *testing.T) string {
+			php, root := startPHP(t, filledIn(t, "origins/front-controller.php"))
+			return "root * " + root + "\nphp_fastcgi " + php
+		},
 		"file_server": func(*testing.T) string { return "root * " + root + "\nfile_server" },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package caddytest
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -33,10 +34,17 @@ func asBrowserSends(target string) string {
 
 // browse follows a link as a browser without cookies does. Every Location is
 // taken to be on the edge, so nothing else is ever asked.
-func (e *edge) browse(link string) (v visit) {
+func (e *edge) browse(link string) visit {
+	return followFrom(e.plain, request{target: asBrowserSends(link)})
+}
+
+// followFrom sends a GET as it is, and follows its redirects at the same address.
+func followFrom(address string, r request) (v visit) {
 	const mostRedirects = 10
-	for v.address = asBrowserSends(link); v.redirects <= mostRedirects; v.redirects++ {
-		v.response, v.err = e.try(request{target: v.address})
+	r.method, r.host = http.MethodGet, cmp.Or(r.host, "example.com")
+	for v.address = r.target; v.redirects <= mostRedirects; v.redirects++ {
+		r.target = v.address
+		v.response, v.err = sendHTTP1(address, r)
 		location := v.header.Get("Location")
 		if v.err != nil || location == "" {
 			return v

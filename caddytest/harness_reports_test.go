@@ -22,6 +22,7 @@ type logEntry struct {
 	Name, Location, Error           string
 
 	Canonicalize *logEntry // in the access log
+	Request      struct{ URI string }
 }
 
 const (

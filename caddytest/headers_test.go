@@ -28,7 +28,7 @@ func TestLitmusGivesTheSameResults(t *testing.T) {
 	without := run("", suites+" http")
 	t.Logf("%d results, of which %d pass", len(without), strings.Count(strings.Join(without, ""), " pass"))
 	expect(t, "enough tests ran", len(without) > 80, true)
-	for _, lines := range []string{"", "preset cache", "preset guard", "hex lower"} {
+	for _, lines := range []string{"", "preset cache", "preset guard\nfix index_file", "hex lower"} {
 		expectEqual(t, lines, run("canonicalize {\n"+lines+"\n}", suites+" http"), without)
 	}
 

@@ -66,16 +66,6 @@ func TestTheManualsTasks(t *testing.T) {
 	}
 }
 
-func TestARefusalAndAnErrorRouteThatProxies(t *testing.T) {
-	block := regexp.MustCompile("(?s)```caddyfile\n(canonicalize\nhandle_errors.*?)```").FindStringSubmatch(testkit.Read(t, "docs/deployment.md"))[1]
-	block = strings.Replace(block, "127.0.0.1:8081", "UPSTREAM", 1) + "error /fails 503\n"
-	e := startEdge(t, block)
-	e.expectRefused(t, request{target: "/a%00"}, "path.nul")
-	e.expectForwarded(t, "/fails", "/fails")
-	e.serve(t, strings.Replace(block, "respond @refused", "#", 1))
-	e.expectForwarded(t, "/a%00", "/a%00")
-}
-
 func TestTheLongerPathRunsFirst(t *testing.T) {
 	e := startEdge(t, "canonicalize /a/*\ncanonicalize /a/b/* {\naction pass\n}")
 	e.expectForwarded(t, "/a/%63", "/a/c", "/a/b/%63", "/a/b/%63")

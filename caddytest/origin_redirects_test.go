@@ -224,7 +224,7 @@ func TestARedirectThatSetsACookieReachesTheClientOnce(t *testing.T) {
 	})
 	e := startEdge(t, cachePreset+origin.proxy())
 	v := e.expectPage(t, "/?a=b%2c")
-	expect(t, "the visit", fmt.Sprint(v.redirects, v.address, v.header["Set-Cookie"]), "1/?a=b%2C[had_comma=true had_comma=false]")
+	expect(t, "the visit", fmt.Sprint(v.redirects, v.address, v.header["Set-Cookie"]), "1/?a=b%2C[had_comma=false]")
 }
 
 func TestCampaignsSurviveCaddysOwnRedirects(t *testing.T) {

@@ -19,9 +19,9 @@ func TestWordPressLinksEndInTheSamePage(t *testing.T) {
 		backend  string
 		policies []string
 	}{
-		"Varnish":                 {"reverse_proxy /* " + startPurgingVarnish(t, site.origin), policies},
-		"php_fastcgi":             {strings.Replace(fastCGI, "ENV", env, 1), policies[:5]},
-		"php_fastcgi without env": {strings.Replace(fastCGI, "ENV", "", 1), policies[4:5]},
+		"Varnish":              {"reverse_proxy /* " + startPurgingVarnish(t, site.origin), policies},
+		"php_fastcgi with env": {strings.Replace(fastCGI, "ENV", env, 1), policies[4:5]},
+		"php_fastcgi":          {strings.Replace(fastCGI, "ENV", "", 1), policies[:5]},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e.serve(t, strings.Replace(c.backend, env, "", 1))
@@ -34,6 +34,7 @@ func TestWordPressLinksEndInTheSamePage(t *testing.T) {
 						t.Errorf("%q: %s ends at %s with %d %q, %v; without the handler with %d %q",
 							lines, links[i], v.address, v.status, v.header.Get("X-Page"), v.err, without[i].status, want)
 					}
+					expectEqual(t, lines+": Cache-Control of "+links[i], v.header["Cache-Control"], without[i].header["Cache-Control"])
 				}
 			}
 			if name != "Varnish" {

@@ -1,8 +1,14 @@
 package caddytest
 
 import (
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
 const cuttingPolicy = "canonicalize {\npreset guard\nfix index_file\n}\n"
@@ -36,5 +42,42 @@ func TestADestinationKeepsItsWholeName(t *testing.T) {
 		r := moveTo("/%64ocs/index.html")
 		r.method = method
 		expect(t, method, e.proxied(t, r).header.Get("Destination"), "/docs/index.html")
+	}
+}
+
+func TestNoWriteTouchesAnotherFileOnWebDAV(t *testing.T) {
+	e, dir := newEdge(t), serverDir(t)
+	origin := "reverse_proxy /* " + startRcloneWebDAV(t, dir)
+	bystanders := []string{"report", "docs/a.txt", "a/b"}
+	names := []string{"report;v2.txt", "docs/index.html", "a;v2/b", "docs;/a.txt"}
+	changed := func(r request) (files []string) {
+		writeTree(t, dir, slices.Concat(bystanders, names, []string{"source"})...)
+		e.send(t, r)
+		for _, name := range bystanders {
+			if text, _ := os.ReadFile(filepath.Join(dir, name)); string(text) != name {
+				files = append(files, name)
+			}
+		}
+		return files
+	}
+	e.serve(t, cuttingPolicy+origin)
+	moving := func(from, to string) request {
+		header := http.Header{"Destination": {"http://example.com/" + to}, "Overwrite": {"T"}}
+		return request{method: "MOVE", target: "/" + from, header: header}
+	}
+	for _, name := range names {
+		for _, r := range []request{
+			{method: http.MethodPut, target: "/" + name, body: "new"}, {method: http.MethodDelete, target: "/" + name},
+			moving(name, "moved"), moving("source", name),
+		} {
+			expectEqual(t, fmt.Sprint("other files that ", r, " changes"), changed(r), nil)
+		}
+	}
+
+	// A client that escapes the semicolon, as most do, gets its own file.
+	for _, target := range []string{"/report%3Bv2.txt", "/docs/index.html"} {
+		expectEqual(t, target, changed(request{method: http.MethodDelete, target: target}), nil)
+		_, err := os.Stat(filepath.Join(dir, rawurl.Decode(target)))
+		expect(t, target+" is deleted", os.IsNotExist(err), true)
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
-	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // An Exchange is a request that the origin has answered with a redirect.
+// A log gives only the site, the three targets and the Location.
 type Exchange struct {
 	Site
 	Client string // the target that the client sent
@@ -21,115 +21,183 @@ type Exchange struct {
 	Sent   string // the target that the handler sent on
 
 	Location   string
+	Status     int
+	Header     http.Header // of the answer
 	SetsCookie bool
-	WasProxied bool // the answer is an upstream's, and not Caddy's own
-	IsSecond   bool // the request has been sent again already
+
+	RequestHeader http.Header
+	HeaderLimit   int // as in a Request
+
+	// Followed lists the spellings that were asked for after Sent. The answer is to the last.
+	Followed []string
+
+	// MayEcho is set if placeholders such as {orig_uri} hold something that the policy took out.
+	MayEcho bool
+
+	// SkipsRule reports whether a second request would get round an access rule. It may be nil.
+	SkipsRule func(Spelling) bool
+}
+
+// A Spelling is a target for a second request.
+type Spelling struct {
+	Target   string // as the handler sends it on
+	AsClient string // as a client would send it
 }
 
 // A Mend is what to do about the origin's redirect.
 type Mend struct {
-	// If Follow is set, the answer is dropped and the request is sent again with
-	// this target. FollowAsClient is the same target as a client would send it.
-	Follow, FollowAsClient string
+	// IsLoop reports a redirect to another spelling of what was sent, which a client cannot reach.
+	IsLoop bool
 
-	// Otherwise the client gets the redirect, with this Location.
+	// If Follow is set, the answer is dropped and the request is sent again.
+	Follow Spelling
+
+	// IsRepeat marks a Follow that asks for the same target once more, as a client who had sent
+	// it. That shows whether the origin wants the Location, or Caddy has copied it from the client.
+	IsRepeat bool
+
+	// Without Follow the client gets the redirect, with this Location.
 	Location   string
 	IsRestored bool // campaign parameters were put back into it
+
+	// IsPrivate is set if what the client gets in the end must stay out of shared caches.
+	IsPrivate bool
 }
+
+const mostFollowed = 3
 
 // OriginRedirect decides about a redirect that answers a watched request.
 func (d *Decider) OriginRedirect(x Exchange) Mend {
 	next, isOnSite := x.Resolve(x.Client, x.Location)
-	if !isOnSite || x.leadsToWhatWasSent() {
+	if !isOnSite || x.leadsToWhatWasAsked() {
 		return Mend{Location: x.Location}
 	}
 	mend := Mend{Location: x.Location}
-	follow, asClient, isLoop := d.findLoop(x)
-	if isLoop && asClient != next && !strings.HasPrefix(asClient, "//") {
+	wanted, isLoop := d.findLoop(x)
+	if isLoop && wanted.AsClient != next && !strings.HasPrefix(wanted.AsClient, "//") {
 		// The origin wrote a relative Location for the path that it got, and the client is at another.
-		mend.Location = asClient + rawurl.SplitReference(x.Location).Fragment
+		mend.Location = wanted.AsClient + rawurl.SplitReference(x.Location).Fragment
 	}
-	mend.Location, mend.IsRestored = d.restoreCampaign(mend.Location, x.Raw)
-	if isLoop && !x.IsSecond && d.shouldFollow(x, follow, mend.Location) {
-		return Mend{Follow: follow, FollowAsClient: asClient}
+	mend.Location, mend.IsRestored = d.restoreCampaign(mend.Location, x)
+	if !isLoop || !d.shouldFollow(x, wanted, mend.Location) {
+		// A cache in front that ignores the campaign would give this Location to other visitors.
+		mend.IsLoop, mend.IsPrivate = isLoop, mend.IsRestored
+		return mend
 	}
-	return mend
+	if x.mayBeEcho(wanted) {
+		sent := Spelling{x.Sent, d.Original(x.Client, x.Raw, x.Sent)}
+		return Mend{IsLoop: true, Follow: sent, IsRepeat: true, IsPrivate: x.isPrivate(sent)}
+	}
+	return Mend{IsLoop: true, Follow: wanted, IsPrivate: x.isPrivate(wanted)}
 }
 
-// leadsToWhatWasSent reports a redirect that is the origin's own business, such
+// asked returns the target that the redirect answers.
+func (x Exchange) asked() string {
+	if len(x.Followed) > 0 {
+		return x.Followed[len(x.Followed)-1]
+	}
+	return x.Sent
+}
+
+// leadsToWhatWasAsked reports a redirect that is the origin's own business, such
 // as a check for cookies. An upgrade to HTTPS is an ordinary redirect.
-func (x Exchange) leadsToWhatWasSent() bool {
-	next, _ := x.Resolve(x.Sent, x.Location)
-	return next == x.Sent && !x.changesScheme()
+func (x Exchange) leadsToWhatWasAsked() bool {
+	next, _ := x.Resolve(x.asked(), x.Location)
+	return next == x.asked() && !x.changesScheme()
 }
 
 func (x Exchange) changesScheme() bool {
 	return schemeOf(rawurl.SplitReference(x.Location), x.Scheme) != x.Scheme
 }
 
-// StrippedPrefix returns what an earlier handler, such as handle_path, has cut
-// off the client's target to make raw.
-func StrippedPrefix(client, raw string) string {
-	clientPath, _ := rawurl.CutQuery(client)
-	rawPath, _ := rawurl.CutQuery(raw)
-	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok {
-		return prefix
-	}
-	return ""
-}
-
-// findLoop reports a Location that is another spelling of what was sent. A
-// relative one is tried against the path that the origin got, and against the
+// findLoop reports a Location that is a spelling of what was sent, and has not been tried.
+// A relative one is tried against the path that the origin got, and against the
 // client's, because some of Caddy's own handlers build it from that.
-func (d *Decider) findLoop(x Exchange) (follow, asClient string, isLoop bool) {
+func (d *Decider) findLoop(x Exchange) (wanted Spelling, isLoop bool) {
+	sent, err := d.Engine.Target(x.Sent)
 	prefix := StrippedPrefix(x.Client, x.Raw)
-	for _, base := range []string{prefix + x.Sent, x.Client} {
+	for _, base := range []string{prefix + x.asked(), x.Client} {
 		next, _ := x.Resolve(base, x.Location)
 		for _, target := range []string{strings.TrimPrefix(next, prefix), next} {
-			res, err := d.Engine.Target(target)
-			if err != nil || res.Canonical != x.Sent || target == x.Sent {
+			if res, _ := d.Engine.Target(target); err != nil || res.Canonical != sent.Canonical {
 				continue
 			}
-			if !x.WasProxied && mayDodgePathRules(res.Findings) {
-				continue
-			}
-			follow = d.escapeForTravel(target)
-			if _, err := url.ParseRequestURI(follow); err == nil && follow != x.Sent {
-				return follow, next, true
+			target = d.escapeForTravel(target)
+			isTried := target == x.Sent || slices.Contains(x.Followed, target)
+			if _, err := url.ParseRequestURI(target); err == nil && !isTried {
+				return Spelling{target, d.escapeForTravel(next)}, true
 			}
 		}
 	}
-	return "", "", false
+	return Spelling{}, false
 }
 
-// mayDodgePathRules reports a spelling that a rule for the canonical path may not
-// match. An upstream's redirect shows that the canonical form has passed the
-// rules. But redir answers before authentication, and with {orig_uri} it would
-// send the second request on as the client's /admin;x/page.
-func mayDodgePathRules(findings normalize.Findings) bool {
-	harmless := []policy.Finding{policy.HexCase, policy.TrailingSlash, policy.IndexFile}
-	for f := range findings.All() {
-		if f.Component == policy.Path && IsChange(f) && !slices.Contains(harmless, f.Finding) {
+// shouldFollow is false if the client ought to see the redirect, and can get
+// past it. location is what the client would be given.
+func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) bool {
+	next, _ := x.Resolve(x.Client, location)
+	switch {
+	case len(x.Followed) >= mostFollowed:
+		return false
+	case d.addressOf(next) == d.addressOf(x.Client):
+		return true
+	case x.SkipsRule != nil && !IsCosmetic(wanted.Target, x.Sent) && x.SkipsRule(wanted):
+		return false
+	case len(x.Followed) > 0: // from there the client would be sent to the first spelling again
+		return true
+	}
+	if d.Action != policy.ActionRewrite {
+		if atLocation := d.Request(&Request{Method: http.MethodGet, Target: wanted.Target}); !atLocation.GoesOn() {
+			return true
+		}
+	}
+	// Relative links in the page resolve by the number of segments in the address bar.
+	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + wanted.Target)
+	return !x.SetsCookie && segments == segmentCount(x.Client)
+}
+
+// mayBeEcho reports a spelling that puts back what the policy has taken out of the client's.
+// "redir {orig_uri}" and php_fastcgi make such a Location of the client's own text.
+func (x Exchange) mayBeEcho(wanted Spelling) bool {
+	if !x.MayEcho {
+		return false
+	}
+	sentPath, sentQuery := rawurl.CutQuery(x.Sent)
+	wantedPath, wantedQuery := rawurl.CutQuery(wanted.Target)
+	clientPath, clientQuery := rawurl.CutQuery(x.Client)
+	isRespelled := !isCosmeticPath(clientPath, StrippedPrefix(x.Client, x.Raw)+sentPath)
+	if isRespelled && !isCosmeticPath(wantedPath, sentPath) {
+		return true
+	}
+	sent, client := countPairs(sentQuery), countPairs(clientQuery)
+	for pair, count := range countPairs(wantedQuery) {
+		if count > sent[pair] && client[pair] > sent[pair] {
 			return true
 		}
 	}
 	return false
 }
 
-// shouldFollow is false if the client ought to see the redirect, and can get
-// past it. location is what the client would be given.
-func (d *Decider) shouldFollow(x Exchange, follow, location string) bool {
-	next, _ := x.Resolve(x.Client, location)
-	isThereAlready := d.addressOf(next) == d.addressOf(x.Client)
-	wouldBeSentBack := false
-	if d.Action != policy.ActionRewrite {
-		atLocation := d.Request(&Request{Method: http.MethodGet, Target: follow})
-		wouldBeSentBack = !atLocation.GoesOn()
+// countPairs counts the pairs of a query, with all cosmetic spellings of one taken together.
+func countPairs(query string) map[uint64]int {
+	counts := map[uint64]int{}
+	for pair := range strings.FieldsFuncSeq(strings.TrimPrefix(query, "?"), func(r rune) bool { return r == '&' }) {
+		counts[digestOfPair(pair)]++
 	}
-	// Relative links in the page resolve by the number of segments in the address bar.
-	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + follow)
-	changesSituation := x.SetsCookie || segments != segmentCount(x.Client)
-	return isThereAlready || wouldBeSentBack || !changesSituation
+	return counts
+}
+
+// isPrivate reports a redirect that a shared cache would have kept to one visitor. The page behind
+// it may be that visitor's own, as /me?view=alice is, and it now answers the URL of everyone.
+func (x Exchange) isPrivate(wanted Spelling) bool {
+	if x.SetsCookie || cachecontrol.IsPrivate(x.Header) {
+		return true
+	}
+	lifetime, isStated := cachecontrol.Lifetime(x.Header)
+	isPermanent := x.Status == http.StatusMovedPermanently || x.Status == http.StatusPermanentRedirect
+	isStoredByDefault := isPermanent && len(x.RequestHeader["Authorization"]) == 0
+	isStored := lifetime > 0 || (!isStated && isStoredByDefault)
+	return !isStored && !IsCosmetic(wanted.Target, x.asked())
 }
 
 func segmentCount(target string) int {
@@ -141,11 +209,6 @@ func segmentCount(target string) int {
 // it follows that. Clients escape some bytes on the way. The values of removed
 // pairs and path parameters are left out, since an origin may make up a new one each time.
 func (d *Decider) addressOf(target string) string {
-	escapeAsClient := func(s string) string {
-		return rawurl.Escape(s, rawurl.UpperHex, func(b byte) bool {
-			return b <= ' ' || b > '~' || strings.IndexByte("\"'<>[\\]^`{|}", b) >= 0
-		})
-	}
 	removed := pairNames(d.Engine.Dropped(target))
 	path, query := rawurl.CutQuery(target)
 	if d.Engine.Rules().Treatment(policy.Path, policy.PathParam) == policy.Fix {
@@ -158,38 +221,9 @@ func (d *Decider) addressOf(target string) string {
 		}
 		kept = append(kept, pair)
 	}
-	return escapeAsClient(path + "?" + strings.Join(kept, "&"))
+	return rawurl.Escape(path+"?"+strings.Join(kept, "&"), rawurl.UpperHex, func(b byte) bool {
+		return b <= ' ' || b > '~' || strings.IndexByte("\"'<>[\\]^`{|}", b) >= 0
+	})
 }
 
 var pathParam = regexp.MustCompile(`;[^/]*`)
-
-func pairNames(query string) map[string]bool {
-	names := map[string]bool{}
-	for pair := range strings.SplitSeq(query, "&") {
-		if pair != "" {
-			names[rawurl.PairName(pair)] = true
-		}
-	}
-	return names
-}
-
-// restoreCampaign appends to a Location the tracking pairs that were removed from raw.
-func (d *Decider) restoreCampaign(location, raw string) (restored string, isChanged bool) {
-	campaign := d.campaign.Dropped(raw)
-	if campaign == "" || logtext.HasSignature(location) {
-		return location, false
-	}
-	url, fragment := rawurl.CutBefore(location, "#")
-	_, query, _ := strings.Cut(url, "?")
-	present := pairNames(query)
-	missing := slices.DeleteFunc(strings.Split(campaign, "&"), func(pair string) bool {
-		return present[rawurl.PairName(pair)]
-	})
-	if len(missing) == 0 {
-		return location, false
-	}
-	if query == "" {
-		url = strings.TrimSuffix(url, "?")
-	}
-	return withPairs(url, strings.Join(missing, "&")) + fragment, true
-}

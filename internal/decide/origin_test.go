@@ -43,9 +43,9 @@ func TestOriginRedirect(t *testing.T) {
 			d, raw := newDecider(t, settings.Policy(t), c.action), cmp.Or(c.raw, c.client)
 			mend := d.OriginRedirect(decide.Exchange{
 				Site: decide.Site{Scheme: "http", Host: "a.test"}, Client: c.client, Raw: raw, Sent: d.Reference(raw).Forward,
-				Location: c.location, SetsCookie: c.setsCookie, WasProxied: true,
+				Location: c.location, SetsCookie: c.setsCookie,
 			})
-			if got := cmp.Or(mend.Location, "follow "+mend.Follow); got != c.want {
+			if got := cmp.Or(mend.Location, "follow "+mend.Follow.Target); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

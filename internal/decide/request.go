@@ -21,6 +21,10 @@ type Request struct {
 
 	IsAltered    bool // an earlier handler has changed the URL or the method
 	IsErrorRoute bool // the request has failed already, so it can only be rewritten
+
+	// These are for an instance that runs after an access rule.
+	CannotRedirect bool // the origin's redirect back to this URL could not be followed
+	KeepsPath      bool // the rule has let this path by, and might not let the canonical one
 }
 
 // NamesResource is false for "*" and "CONNECT host:port", which go through untouched.
@@ -53,6 +57,9 @@ func (d *Decider) Request(r *Request) Decision {
 	}
 	if !r.IsErrorRoute {
 		d.redirect(&decision, r)
+	}
+	if r.KeepsPath && decision.Outcome == Rewritten {
+		d.keepPath(&decision, r.Target)
 	}
 	if decision.Refusal == nil {
 		d.decideHost(&decision, r)
@@ -95,6 +102,15 @@ func (d *Decider) decideTarget(input string, res normalize.Result, err error) De
 		decision.Forward = d.escapeForTravel(input)
 	}
 	return decision
+}
+
+// keepPath sends the path on as Caddy would without the handler, with the canonical query.
+func (d *Decider) keepPath(decision *Decision, target string) {
+	path, _ := rawurl.CutQuery(target)
+	_, query := rawurl.CutQuery(decision.Canonical)
+	if decision.Forward = d.escapeForTravel(path) + query; decision.Forward == d.escapeForTravel(target) {
+		decision.Outcome = Passed
+	}
 }
 
 func (d *Decider) decideHost(decision *Decision, r *Request) {
@@ -165,12 +181,16 @@ func (d *Decider) redirect(decision *Decision, r *Request) {
 	}
 	// Removed pairs ride along, because analytics in the page read them.
 	location := withPairs(decision.Canonical, d.Engine.Dropped(r.Target))
-	followedLength := len(location) + 2*strings.Count(location, "'") // a browser escapes each ' in a query
-	isTooLong := followedLength > min(d.Engine.Rules().MaxLength(), r.roomForTarget())
 	leavesSite := strings.HasPrefix(location, "//")
-	if !isTooLong && !leavesSite && !hasDotSegment(location) {
+	if d.canBeRequested(location, r) && !leavesSite && !hasDotSegment(location) {
 		decision.Outcome, decision.Location = Redirected, location
 	}
+}
+
+// canBeRequested is false if the client of r would get 414 or 431 for a target.
+func (d *Decider) canBeRequested(target string, r *Request) bool {
+	length := len(target) + 2*strings.Count(target, "'") // a browser escapes each ' in a query
+	return length <= min(d.Engine.Rules().MaxLength(), r.roomForTarget())
 }
 
 // hasDotSegment finds one that the policy has kept. A browser would resolve it,
@@ -205,7 +225,7 @@ func (r *Request) canFollowRedirect() bool {
 			return false
 		}
 	}
-	return IsRetrieval(r.Method) && !r.IsAltered
+	return IsRetrieval(r.Method) && !r.IsAltered && !r.CannotRedirect
 }
 
 // roomForTarget returns how long a target can be before this client's request

@@ -42,14 +42,3 @@ func setAsJSON(set caddyhttp.MatcherSet) caddy.ModuleMap {
 	}
 	return matchers
 }
-
-// Loading returns the index of the route whose handlers Caddy is loading, or -1
-// if it has got past the list.
-func Loading(list caddyhttp.RouteList) int {
-	for i := range list {
-		if len(list[i].HandlersRaw) > 0 {
-			return i
-		}
-	}
-	return -1
-}

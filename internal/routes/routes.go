@@ -1,6 +1,6 @@
 // Package routes reads the routes of a Caddy config, to answer what one handler
-// cannot see from its own settings: which instance gets a request, which one
-// never does, and what the error routes depend on.
+// cannot see from its own settings: which instance gets a request, and which
+// one never does.
 package routes
 
 import (

@@ -1,0 +1,74 @@
+package caddytest
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+const printsRequestURI = `<?php echo $_SERVER["REQUEST_URI"];`
+
+func TestPHPGetsThePathThatTheRulesJudged(t *testing.T) {
+	php, root := startPHP(t, printsRequestURI)
+	const instance = "canonicalize {\npreset guard cache\nfix tracking_param\n}\n"
+	e, application := newEdge(t), "root * "+root+"\nphp_fastcgi "+php+"\n"
+	for name, site := range map[string]string{
+		"plain":              instance + "handle {\n" + application + "}",
+		"after tracing":      "tracing\n" + instance + "handle {\n" + application + "}",
+		"before handle_path": instance + "handle_path /app/* {\n" + application + "}",
+		"inside handle_path": "handle_path /app/* {\n" + instance + application + "}",
+	} {
+		e.serve(t, site)
+		for target, want := range map[string]string{
+			"/app/%61dmin;x/page?b=1&a=2":    "/app/admin/page?a=2&b=1",
+			"/app/admin/files/../../public":  "/app/public",
+			"//app//admin":                   "/app/admin",
+			"/app/a?utm_id=1&q=%7e":          "/app/a?q=~",
+			"/app/%7ea%2c?b=x+y&a=%c3%a9&&c": "/app/%7ea%2c?b=x+y&a=%c3%a9&&c", // a signature may cover it
+		} {
+			expect(t, name+": "+target, e.get(t, target).body, want)
+		}
+	}
+}
+
+func TestTheOriginalPlaceholdersAndTheAccessLogStayAsSent(t *testing.T) {
+	const target = "/a;x/%62%2Cc;y?utm_id=1&d"
+	placeholders := "respond `{orig_uri} {orig_path} {orig_query} {orig_?query} {orig_path.dir} {orig_path.file} " +
+		"{http.request.orig_uri.path.file_escaped} {http.request.orig_uri.path.0} {http.request.orig_uri.path.2}`"
+	e := startEdge(t, placeholders)
+	want := e.get(t, target).body
+	e.serve(t, "log\ncanonicalize {\nfix path_param tracking_param\n}\n"+placeholders)
+	expect(t, "the placeholders", e.get(t, target).body, want)
+	expect(t, "the access log", e.oneEntry(t, accessLogger).Request.URI, target)
+}
+
+func TestAnErrorRouteGetsThePathThatTheRulesJudged(t *testing.T) {
+	for _, inner := range []string{"", "canonicalize\n"} {
+		e := startEdge(t, "canonicalize {\npreset guard\n}\nerror 502\nhandle_errors {\n"+inner+"reverse_proxy UPSTREAM\n}")
+		e.expectForwarded(t, "/admin/x/../../public;x", "/public")
+	}
+}
+
+func TestPHPsOwnRedirectBringsNoDroppedParameterBack(t *testing.T) {
+	php, root := startPHP(t, "")
+	must(t, os.MkdirAll(filepath.Join(root, "a", "blog"), 0o755))
+	writeFile(t, root, "a/blog/index.php", `<?php echo $_SERVER["REQUEST_URI"], json_encode($_GET);`)
+	e := newEdge(t)
+	for _, action := range []string{"action redirect", "action rewrite"} {
+		e.serve(t, "canonicalize {\n"+action+"\nfix trailing_slash encoded_slash\nquery {\ndrop debug\n}\n}\n"+
+			"handle {\nroot * "+root+"\nphp_fastcgi "+php+"\n}")
+		for _, link := range []string{"/a/blog?debug=1", "/a/blog/?debug=1", "/a%2Fblog?debug=1"} {
+			expect(t, action+" "+link, e.expectPage(t, link).body, "/a/blog/[]")
+		}
+	}
+}
+
+func TestTheHostsPlaceholdersAfterTracing(t *testing.T) {
+	e := newEdge(t)
+	for _, first := range []string{"", "tracing\n"} {
+		e.serve(t, first+"canonicalize {\nfix trailing_dot\n}\nrespond `{host} {hostport} <{port}> {labels.0} {labels.1}`")
+		res := e.answered(t, request{target: "/", host: "A.test.:80"}, http.StatusOK)
+		expect(t, first, res.body, "a.test a.test <> test a")
+	}
+}

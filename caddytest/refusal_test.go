@@ -1,0 +1,73 @@
+package caddytest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+const standIn = "/refused-by-canonicalize/url"
+
+func TestARefusedURLGoesNowhere(t *testing.T) {
+	e, dir := newEdge(t), t.TempDir()
+	writeTree(t, dir, "www/admin/s.txt", "www/admin/index.html", "tenants/b/s.txt")
+	files := "root * " + dir + "/www\n"
+	const serve = "file_server browse"
+	for name, errorRoutes := range map[string]string{
+		"try_files":  files + "try_files {path}\n" + serve,
+		"its folder": files + "try_files {dir}index.html {dir}\n" + serve,
+		"orig_uri":   files + "rewrite * {orig_uri}\n" + serve,
+		"orig_path":  files + "rewrite * {orig_path}\n" + serve,
+		"a variable": "root * " + dir + "/tenants\ntry_files /{vars.site}{path}\n" + serve,
+		"a capture":  "root * " + dir + "/tenants/{re.t.1}\n" + serve,
+		"templates":  files + "templates\nheader Content-Type text/html\nrespond `{{readFile .OriginalReq.URL.Path}}`",
+	} {
+		for _, options := range []string{"", "order canonicalize before redir", "order canonicalize after tracing"} {
+			e.serveWithOptions(t, options, "tracing\ncanonicalize strict\nvars site a\nrespond 403\n"+
+				"handle_errors {\n"+errorRoutes+"\n}")
+			for _, target := range []string{"/admin/s.txt?%", "/admin/?%", "/b/s.txt?%", "/admin/%00/../s.txt"} {
+				res := e.get(t, target)
+				if res.status < http.StatusBadRequest || strings.Contains(res.body, "s.txt") ||
+					strings.Contains(res.body, "index.html") {
+					t.Errorf("%s, %q: %s gets %d %.80q", name, options, target, res.status, res.body)
+				}
+			}
+		}
+	}
+}
+
+func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
+	e := newEdge(t)
+	for _, caddyfile := range []string{
+		e.caddyfile("canonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}"),
+		"&(backup) {\nreverse_proxy " + e.upstream.address + "\n}\n" +
+			e.caddyfile("canonicalize\nhandle_errors {\nhandle {\ninvoke backup\n}\n}"),
+	} {
+		e.load(t, adapt(t, caddyfile))
+		arrived := e.proxied(t, request{method: http.MethodPut, target: "/admin/files/%00?id=1", body: "text"})
+		expect(t, "what arrived", fmt.Sprint(arrived.method, arrived.target, arrived.body), "GET"+standIn)
+	}
+}
+
+func TestErrorRoutesStillAnswerARefusal(t *testing.T) {
+	e, dir := newEdge(t), t.TempDir()
+	writeTree(t, dir, "400.html")
+	const chooser = "handle /api/* {\nrespond json {err.status_code}\n}\nhandle {\nrespond html {err.status_code}\n}"
+	for errorRoutes, want := range map[string]string{
+		chooser: "json",
+		"root * " + dir + "\nrewrite * /{err.status_code}.html\nfile_server": "400.html",
+		"rewrite * /errors/{err.status_code}\nreverse_proxy UPSTREAM":        "/errors/400",
+		"respond `{http.canonicalize.raw} {orig_uri} {uri}`":                 "/api/v1/a%00 /api/v1" + standIn + " /api/v1" + standIn,
+	} {
+		e.serve(t, "log\ncanonicalize\nhandle_errors {\n"+errorRoutes+"\n}")
+		expect(t, errorRoutes, e.get(t, "/api/v1/a%00").body, want)
+		expect(t, "the access log", e.oneEntry(t, accessLogger).Request.URI, "/api/v1/a%00")
+	}
+
+	// Another site's error routes say nothing about this one's.
+	e.move(t)
+	e.load(t, adapt(t, fmt.Sprintf("http://example.com:%s {\ncanonicalize\nhandle_errors {\n%s\n}\n}\n"+
+		"http://other.test:%[1]s {\nhandle_errors {\nreverse_proxy %[3]s\n}\n}", port(e.plain), chooser, e.upstream.address)))
+	expect(t, "beside a site that proxies", e.get(t, "/api/a%00").body+e.get(t, "/a%00").body, "jsonhtml")
+}

@@ -1,0 +1,16 @@
+<?php
+// Like Symfony and Laravel, this router takes the path from REQUEST_URI with parse_url, which
+// reads //x/a as the path /a on the host x. It drops its own name, and resolves no dots.
+$path = rawurldecode((string) parse_url($_SERVER['REQUEST_URI'], PHP_URL_PATH));
+if (str_starts_with($path, $_SERVER['SCRIPT_NAME'])) {
+	$path = substr($path, strlen($_SERVER['SCRIPT_NAME']));
+}
+$path = '/' . ltrim($path, '/');
+
+if (str_starts_with($path, '/app/admin/')) {
+	echo 'PROTECTED';
+} elseif (str_starts_with($path, '/app/public/')) {
+	echo 'public';
+} else {
+	http_response_code(404);
+}

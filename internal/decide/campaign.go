@@ -1,0 +1,45 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+)
+
+// restoreCampaign appends to a Location the tracking pairs that were removed from the request.
+func (d *Decider) restoreCampaign(location string, x Exchange) (restored string, isChanged bool) {
+	campaign := d.campaign.Dropped(x.Raw)
+	if campaign == "" || logtext.HasSignature(location) {
+		return location, false
+	}
+	url, fragment := rawurl.CutBefore(location, "#")
+	_, query, _ := strings.Cut(url, "?")
+	present := pairNames(query)
+	missing := slices.DeleteFunc(strings.Split(campaign, "&"), func(pair string) bool {
+		return present[rawurl.PairName(pair)]
+	})
+	if len(missing) == 0 {
+		return location, false
+	}
+	if query == "" {
+		url = strings.TrimSuffix(url, "?")
+	}
+	restored = withPairs(url, strings.Join(missing, "&")) + fragment
+	next, _ := x.Resolve(x.Client, restored)
+	if !d.canBeRequested(next, &Request{Host: x.Host, Header: x.RequestHeader, HeaderLimit: x.HeaderLimit}) {
+		return location, false
+	}
+	return restored, true
+}
+
+func pairNames(query string) map[string]bool {
+	names := map[string]bool{}
+	for pair := range strings.SplitSeq(query, "&") {
+		if pair != "" {
+			names[rawurl.PairName(pair)] = true
+		}
+	}
+	return names
+}

@@ -1,0 +1,82 @@
+package decide
+
+import (
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+)
+
+// Caddy keeps a copy of the URL as the client sent it. FastCGI, file_server's
+// redirects and the error routes go by that original, and not by the request's URL.
+
+// Original returns what the original URL has to be, so that PHP gets the path that the
+// rules have judged. client is the target as it was sent, raw as it reached the handler,
+// and forward as it goes on. A cosmetic change leaves it alone, since a signature may cover it.
+func (d *Decider) Original(client, raw, forward string) string {
+	canonical := forward
+	if prefix := StrippedPrefix(client, raw); client != raw {
+		_, clientQuery := rawurl.CutQuery(client)
+		_, rawQuery := rawurl.CutQuery(raw)
+		if prefix != "" && prefix == plainFolders(prefix+"/") && clientQuery == rawQuery {
+			canonical = prefix + forward
+		} else {
+			canonical = d.canonicalOr(client, prefix+forward)
+		}
+	}
+	if canonical == client || IsCosmetic(client, canonical) {
+		return client
+	}
+	return canonical
+}
+
+// canonicalOr is for a target that an earlier handler has rewritten, so that nothing has judged it.
+// handle_path /app/* takes /app/admin/../x for /x, and PHP must not get the admin in it.
+func (d *Decider) canonicalOr(target, ifRefused string) string {
+	if res, err := d.forFiles.Engine.Target(target); err == nil {
+		return res.Canonical
+	}
+	return ifRefused
+}
+
+// StrippedPrefix returns what an earlier handler, such as handle_path, has cut
+// off the client's target to make raw.
+func StrippedPrefix(client, raw string) string {
+	clientPath, _ := rawurl.CutQuery(client)
+	rawPath, _ := rawurl.CutQuery(raw)
+	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok {
+		return prefix
+	}
+	return ""
+}
+
+// StandIn returns the target that the error routes get for a refused one. It may keep the
+// leading folders, so that a matcher such as /api/* still chooses among them. An upstream
+// must not get those: its router may answer for any name in a protected folder.
+func StandIn(refused string, keepsFolders bool) string {
+	const nothing = "/refused-by-canonicalize/url" // with a folder, so that {dir} names nothing either
+	if !keepsFolders {
+		return nothing
+	}
+	return plainFolders(refused) + nothing
+}
+
+// plainFolders returns the folders at the start of a path that all servers read
+// alike, without a final slash. That is /api/v1 for /api/v1/a%00/b.
+func plainFolders(path string) string {
+	end := 0
+	for i := 1; i < len(path) && path[0] == '/'; i++ {
+		b := path[i]
+		switch {
+		case b == '/' && strings.Trim(path[end+1:i], ".") != "":
+			end = i
+		case !isUnreserved(b):
+			return path[:end]
+		}
+	}
+	return path[:end]
+}
+
+func isUnreserved(b byte) bool {
+	letter := rawurl.ToLower(b)
+	return ('a' <= letter && letter <= 'z') || ('0' <= b && b <= '9') || strings.IndexByte("-._~", b) >= 0
+}
