@@ -1,0 +1,115 @@
+package caddytest
+
+import (
+	"flag"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+)
+
+var generatedSites = flag.Uint64("sites", 400, "how many configs the differential test generates")
+
+// A comparison is one generated site, served with its instance and without it.
+type comparison struct {
+	generatedSite
+	with, without string // addresses
+}
+
+// A tally counts how often each property was put to the test.
+type tally struct{ requests, protected, writes, ownPages int }
+
+func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
+	const sitesInAConfig = 50
+	e, kit := newEdge(t), newSiteKit(t)
+	var total tally
+	for first := uint64(0); first < *generatedSites && !t.Failed(); first += sitesInAConfig {
+		with, without := freeAddress(t), freeAddress(t)
+		var caddyfile string
+		var batch []comparison
+		for seed := first; seed < min(first+sitesInAConfig, *generatedSites); seed++ {
+			s := kit.site(t, seed)
+			batch = append(batch, comparison{s, with, without})
+			caddyfile += fmt.Sprintf("http://%s:%s {\n%s}\nhttp://%[1]s:%[4]s {\n%s}\n",
+				s.host(), port(with), s.directives(s.instance()), port(without), s.directives(""))
+		}
+		e.load(t, adapt(t, caddyfile))
+		for _, n := range inParallel(batch, func(c comparison) tally { return c.run(t) }) {
+			total = tally{total.requests + n.requests, total.protected + n.protected, total.writes + n.writes,
+				total.ownPages + n.ownPages}
+		}
+	}
+	t.Logf("%d configs: %+v", *generatedSites, total)
+	expect(t, "each property was put to the test", min(total.protected, total.writes, total.ownPages) > 10, true)
+}
+
+func (c comparison) run(t *testing.T) (n tally) {
+	fail := func(r request, format string, args ...any) {
+		t.Errorf("%s %s %s\nseed %d:\n%s", r.method, r.target, fmt.Sprintf(format, args...), c.seed,
+			c.directives(c.instance()))
+	}
+	for _, target := range c.reads() {
+		r := request{target: target, host: c.host(), header: http.Header{"X-Visitor": {"alice"}}}
+		v := followFrom(c.with, r)
+		n.requests++
+		switch {
+		case v.isLoop && !followFrom(c.without, r).isLoop && !c.isRedirectedByErrorRoute(r, v):
+			fail(r, "loops at %s", v.address)
+		case strings.Contains(v.body, "PROTECTED"):
+			if n.protected++; !c.isProtectedPageOpen(r) {
+				fail(r, "gets the protected page, at %s", v.address)
+			}
+		case strings.HasPrefix(v.body, "PAGE OF") && !strings.Contains(v.address, "alice"):
+			if n.ownPages++; !strings.HasPrefix(v.header.Get("Cache-Control"), "private") {
+				fail(r, "gets a visitor's own page at %s, with Cache-Control %q", v.address, v.header["Cache-Control"])
+			}
+		}
+	}
+	for _, r := range c.writes() {
+		r.host = c.host()
+		res, _ := sendHTTP1(c.with, r) // a rule may abort
+		n.requests++
+		if !strings.HasPrefix(res.body, "WROTE") || res.header.Get("Canonicalize-Error") != "" {
+			continue
+		}
+		n.writes++
+		sent, written := rawurl.Decode(r.target+r.header.Get("Destination")), rawurl.Decode(res.body)
+		for _, part := range []string{";v2", "index.html"} {
+			if strings.Contains(sent, part) && !strings.Contains(written, part) {
+				fail(r, "%s: %s", r.header, res.body)
+			}
+		}
+	}
+	return n
+}
+
+// isProtectedPageOpen reports whether stock Caddy gives the page too, for the target or its canonical form.
+func (c comparison) isProtectedPageOpen(r request) bool {
+	engine, _ := normalize.New(c.policy) // Caddy has loaded it
+	whole, _ := engine.Target(r.target)
+	belowPrefix, _ := engine.Target(strings.TrimPrefix(r.target, c.prefix))
+
+	// Nothing can know what a rule that reads the URL elsewhere would say to the canonical
+	// path. An instance after such a rule gets a warning at load.
+	sentPath, _ := rawurl.CutQuery(r.target)
+	path, _ := rawurl.CutQuery(whole.Canonical)
+	if c.rule == "forward_auth on raw text" && (c.place == inHandle || c.place == inHandlePath) && path != sentPath {
+		return true
+	}
+	for _, r.target = range []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical} {
+		if r.target != "" && strings.Contains(followFrom(c.without, r).body, "PROTECTED") {
+			return true
+		}
+	}
+	return false
+}
+
+// isRedirectedByErrorRoute reports the one loop that the manual admits. The handler cannot see an error route's answer.
+func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
+	r.method, r.target = http.MethodGet, loop.address
+	next, _ := sendHTTP1(c.with, r)
+	return loop.header.Get("X-Error-Route")+next.header.Get("X-Error-Route") != ""
+}
