@@ -29,6 +29,7 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 //		version    1|2
 //		hex        upper|lower
 //		max_length <size>
+//		protect    <path>...
 //		keep|fix|replace|reject <finding>...
 //		path {
 //			keep|fix|replace|reject <finding>...
@@ -56,7 +57,7 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 //		origin_redirects mend|keep
 //	}
 //
-// Line order does not matter. Treatments and lists of names add up; any other
+// Line order does not matter. Treatments and lists add up; any other
 // setting may stand once.
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	s, err := config.Parse(d)

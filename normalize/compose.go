@@ -13,6 +13,7 @@ import (
 
 // Unicode composition works on runs of unreserved and non-ASCII characters.
 // Other characters end a run, so that a mark cannot swallow a delimiter.
+// The form is stream-safe NFC: a run of over 30 marks gains a U+034F.
 
 // findNotNFC notes the first run of s[i:] that composition would change, or all
 // of them if each needs a mark.

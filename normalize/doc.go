@@ -8,6 +8,31 @@
 // Input that is already canonical comes back as the same string. That takes no
 // allocation, unless Unicode composition or an unusual host has to be checked.
 //
+// # Differences from browsers
+//
+// The engine follows RFC 3986. Held against the URL cases of web-platform-tests, it
+// differs from the WHATWG URL Standard in these ways, and a test fails on any other:
+//
+//   - Spelling. WHATWG leaves escapes, and some bytes that RFC 3986 forbids, as they are;
+//     for unknown schemes also the host and an empty path. The engine normalizes them.
+//   - White space. WHATWG strips it from the ends, and tabs and line breaks everywhere.
+//     The engine escapes it.
+//   - Backslashes. WHATWG reads them as slashes. The engine escapes them in a path, and a
+//     host with one does not parse.
+//   - Missing slashes. WHATWG reads http:/host as http://host. Here it is a path.
+//   - Userinfo. WHATWG removes an empty user or password, and escapes ;, = and a second
+//     colon. The engine keeps them.
+//   - Numeric hosts and ports. WHATWG reads 0x7f.1 as an IPv4 address, and drops a port's
+//     leading zeros. The engine keeps the digits.
+//   - File URLs. WHATWG has rules for localhost and drive letters. The engine has none.
+//   - Apostrophes. WHATWG escapes them in the query. The engine keeps them as sent.
+//   - No rooted path. WHATWG accepts mailto:a@b. Here it is a bad_target.
+//   - Hazards. WHATWG accepts byte 0 and ambiguous traversal in a path, and control
+//     characters in some hosts. The engine rejects them.
+//   - Invalid URLs. WHATWG refuses a bad host or port. The engine leaves it as it is.
+//
+// On the IDNA cases the two agree wherever WHATWG has an answer.
+//
 // # How it works
 //
 // The source uses four words:
@@ -30,7 +55,8 @@
 //  3. Each written segment is judged among its neighbours: .. takes back x.
 //  4. caf%e9 is not UTF-8, which no single token shows. It is written again by
 //     the slower code for whole pieces (piece.go), as caf%E9.
-//  5. The rules about the whole path (wholepath.go) look at its end.
+//  5. The rules about the whole path (wholepath.go) look at its end. Under
+//     protect, the finished path is then held against the listed ones (disguise.go).
 //  6. The query's pairs (query.go) are cut, filtered by name and written. Then
 //     repeats are removed, and the rest is sorted and joined.
 //

@@ -125,7 +125,10 @@ var printable = regexp.MustCompile(`^[!"$-~]*$`)
 
 func checkTarget(t checker, n *normalize.Normalizer, target string) {
 	res, err := n.Target(target)
-	ref := &reference{rules: n.Rules()}
+	ref := &reference{rules: n.Rules(), isDisguised: func(path string) bool {
+		_, ok := n.Disguise(path)
+		return ok
+	}}
 	checkAgainst(t, ref, target, ref.target(target), res, err)
 	appended, findings, appendErr := n.AppendTarget([]byte("x"), target)
 	if string(appended) != "x"+res.Canonical || findings != res.Findings || (appendErr == nil) != (err == nil) {

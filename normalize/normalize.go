@@ -3,6 +3,7 @@ package normalize
 import (
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/protect"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -20,6 +21,7 @@ type Normalizer struct {
 	segment, name, value, formName, formValue, userinfo, fragment speller
 
 	params    paramRules
+	protected *protect.Set // nil if no path is
 	shortcuts shortcuts
 	scanner   *scanner
 }
@@ -47,6 +49,7 @@ func New(p policy.Policy) (*Normalizer, error) {
 	n.formValue = newSpeller(rules, policy.Form, valueSyntax)
 	n.userinfo = newSpeller(rules, policy.Userinfo, userinfoSyntax)
 	n.fragment = newSpeller(rules, policy.Fragment, fragmentSyntax)
+	n.protected = protect.New(rules.Protected())
 	n.shortcuts = newShortcuts(n.listed, &n.params)
 	n.scanner = newScanner(n)
 	return n, nil
@@ -104,6 +107,11 @@ func (n *Normalizer) Query(s string) (Result, error) {
 // URL normalizes a whole URL: a scheme, then an authority or a rooted path.
 // The scheme goes to lower case, an empty path becomes /, and a # starts the
 // fragment.
+//
+// Userinfo and fragment have the findings from hex_case to bad_utf8, with their
+// own character sets, under the mode and the top-level treatments. The policy's
+// MaxLength applies to the path and query. The other parts may together have
+// 64 KiB, or MaxLength if that is more.
 func (n *Normalizer) URL(s string) (Result, error) {
 	w := n.start()
 	w.url(s)
@@ -113,6 +121,10 @@ func (n *Normalizer) URL(s string) (Result, error) {
 // Host normalizes a host with an optional port, as in a Host header. The
 // scheme, in lower case, says which port is the default. A host that does not
 // parse is left as it is.
+//
+// Default ports are known for http, https, ws, wss and ftp. Only a name with
+// non-ASCII characters goes through IDNA (UTS 46, as browsers apply it), and
+// only up to 1,024 bytes.
 func (n *Normalizer) Host(scheme, s string) (Result, error) {
 	if isPlainHost(scheme, s) {
 		return Result{Canonical: s}, nil
@@ -124,7 +136,7 @@ func (n *Normalizer) Host(scheme, s string) (Result, error) {
 
 // Reference normalizes what a person would call a link: a request target if s
 // starts with /, a whole URL if it has a scheme, and otherwise a relative path
-// with its query.
+// with its query. %61:b becomes ./a:b, so that it is not read as a scheme.
 func (n *Normalizer) Reference(s string) (Result, error) {
 	if strings.HasPrefix(s, "/") {
 		return n.Target(s)

@@ -20,21 +20,26 @@ type segment struct {
 
 // path writes s[i:], and then applies the rules about the whole path.
 func (w *work) path(s string, i int) {
+	start := len(w.out)
 	if path := s[i:]; path == "" || w.isCanonicalPath(path) {
 		w.out = append(w.out, path...)
+		if w.n.isNearProtected(path) {
+			w.findDisguise(start, i, len(s))
+		}
 		return
 	}
-	start := len(w.out)
 	w.writeSegments(s, i)
 	if len(s)-i > 1 && s[len(s)-1] == '/' && string(w.out[start:]) == "/" {
 		// /a/../ has become /, but under action pass it goes on with its slash.
 		w.note(policy.Path, policy.TrailingSlash, len(s)-1, 1)
 	}
 	w.wholePath(start, len(s))
+	w.findDisguise(start, i, len(s))
 }
 
 func (w *work) isCanonicalPath(path string) bool {
-	return !w.explaining && w.n.canonicalEnd(path) == len(path) && strings.IndexByte(path, '?') < 0
+	return !w.explaining && path[0] == '/' && w.n.scanner.canonicalPrefix(path, inPath) == len(path) &&
+		strings.IndexByte(path, '?') < 0
 }
 
 // writeSegments writes one segment and its closing slash at a time. Dot segments

@@ -18,6 +18,9 @@ import (
 type reference struct {
 	rules  *policy.Rules
 	raised []raised
+
+	// The engine's own, which has a reference of its own in reference_readings_test.go.
+	isDisguised func(path string) bool
 }
 
 // raised is a finding, and the piece of the input that holds it.
@@ -106,6 +109,9 @@ func (r *reference) target(s string) string {
 	}
 	path, query, hasQuery := strings.Cut(s, "?")
 	out := r.path(path)
+	if r.isDisguised != nil && r.isDisguised(out) {
+		r.raise(policy.Path, policy.Disguised, span{0, len(path)})
+	}
 	if hasQuery {
 		if pairs := r.query(query, len(path)+1); len(pairs) > 0 {
 			out += "?" + strings.Join(pairs, "&")

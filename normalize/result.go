@@ -42,6 +42,9 @@ type Error struct {
 	// Offset is the index of a byte of the input, inside the offending piece.
 	// It is 0 for a finding about the input as a whole.
 	Offset int
+
+	// Disguise says more about a rejection for [policy.Disguised], and is otherwise zero.
+	Disguise Disguise
 }
 
 func (e *Error) Error() string {

@@ -49,13 +49,19 @@ func newScanner(n *Normalizer) *scanner {
 }
 
 func (sc *scanner) addPath(n *Normalizer) {
-	passes := func(t token) bool { return n.passes(&n.segment, t) }
+	// Under protect, a path that passes must have no ".." in any reading. So it has
+	// no %25, and a dot is treated like a slash, after which a dot is suspect.
+	protects := n.protected != nil
+	passes := func(t token) bool { return n.passes(&n.segment, t) && (!protects || tokenUnits[t].b != '%') }
 	for b := range token(len(sc)) {
-		if !passes(b) {
-			continue
-		}
-		sc.add(inPath, byte(b), inPath)
-		if b != '.' { // which may start a dot segment, or a hidden one
+		switch {
+		case !passes(b):
+		case b == '.' && protects:
+			sc.add(inPath, '.', afterSlash)
+		case b == '.': // after a slash it may start a dot segment, or a hidden one
+			sc.add(inPath, '.', inPath)
+		default:
+			sc.add(inPath, byte(b), inPath)
 			sc.add(afterSlash, byte(b), inPath)
 		}
 	}
@@ -149,9 +155,9 @@ func paddedTail(s string) uint64 {
 }
 
 // canonicalEnd is canonicalPrefix for a target. It is -1 for one that is not scanned,
-// because it is too long or not rooted.
+// because it is too long, not rooted, or near a protected path.
 func (n *Normalizer) canonicalEnd(s string) int {
-	if s == "" || len(s) > n.maxLength || s[0] != '/' {
+	if s == "" || len(s) > n.maxLength || s[0] != '/' || n.isNearProtected(s) {
 		return -1
 	}
 	return n.scanner.canonicalPrefix(s, inPath)

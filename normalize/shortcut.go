@@ -18,7 +18,9 @@ type shortcuts struct {
 
 var (
 	// The scanner stops at a dot or a slash that follows a slash, escaped or not.
-	knownToScanner = bit(policy.RepeatedSlash) | bit(policy.DotSegment) | bit(policy.AmbiguousTraversal)
+	// Under protect it also stops at whatever could be read as "..", and canonicalEnd checks the rest.
+	knownToScanner = bit(policy.RepeatedSlash) | bit(policy.DotSegment) | bit(policy.AmbiguousTraversal) |
+		bit(policy.Disguised)
 
 	// The token table raises these itself, or leaves a clue.
 	knownToTable = bit(policy.BadEscape) | bit(policy.BadUTF8) | bit(policy.DoubleEncoding) | bit(policy.NotNFC)

@@ -2,6 +2,7 @@ package normalize_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
@@ -24,7 +25,7 @@ func TestVectors(t *testing.T) {
 		}
 		return compiled[v.Settings]
 	}
-	for _, v := range testkit.TargetVectors(t) {
+	for _, v := range slices.Concat(testkit.TargetVectors(t), testkit.ProtectVectors(t)) {
 		checkTarget(t, run(v, (*normalize.Normalizer).Target), v.Input)
 	}
 	for _, v := range testkit.URLVectors(t) {

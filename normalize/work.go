@@ -17,6 +17,7 @@ type work struct {
 	placed     *findingSets // the findings whose place matters; usually n.rejected
 	rejection  Mark         // the first of those that the policy rejects, which ends the call
 	respelling Mark         // the first of the others
+	disguise   Disguise     // if that is the rejection
 	marks      []Mark
 
 	explaining bool // visit every piece, and keep a mark for every finding
@@ -37,7 +38,7 @@ var workPool = sync.Pool{New: func() any { return new(work) }}
 func (n *Normalizer) start() *work {
 	w := workPool.Get().(*work)
 	w.n, w.out, w.found, w.placed = n, w.out[:0], findingSets{}, &n.rejected
-	w.rejection, w.respelling = Mark{}, Mark{}
+	w.rejection, w.respelling, w.disguise = Mark{}, Mark{}, Disguise{}
 	return w
 }
 
@@ -119,7 +120,7 @@ func (w *work) flush() bool {
 func (w *work) findings() (findings Findings, err error) {
 	if w.isRejected() {
 		findings.add(w.n.rules, w.rejection.Component, w.rejection.Finding)
-		return findings, &Error{w.rejection.Found, w.rejection.Offset}
+		return findings, &Error{w.rejection.Found, w.rejection.Offset, w.disguise}
 	}
 	for c, set := range &w.found {
 		for f := range (set & w.n.listed[c]).all {

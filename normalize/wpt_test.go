@@ -38,8 +38,8 @@ func wptCases(t *testing.T, name string, count int) (cases []wptCase) {
 	return cases
 }
 
-// The inputs that WHATWG reads differently, or that we refuse. docs/rules.md
-// has a row for each kind.
+// The inputs that WHATWG reads differently, or that we refuse. The package's
+// overview in doc.go has an item for each kind.
 var wptDifferences = []struct {
 	kind  string
 	input *regexp.Regexp
@@ -90,10 +90,10 @@ cases:
 		t.Errorf("%+q gives %+q, %v; WHATWG gives %+q", c.Input, got.Canonical, err, c.Href)
 	}
 	t.Log(counts)
-	manual := testkit.Read(t, "docs/rules.md")
+	overview := testkit.Read(t, "normalize/doc.go")
 	for _, d := range wptDifferences {
-		if counts[d.kind] == 0 || !strings.Contains(manual, "| "+d.kind+" |") {
-			t.Errorf("%q has %d cases, and must have a row in the manual", d.kind, counts[d.kind])
+		if counts[d.kind] == 0 || !strings.Contains(overview, "- "+d.kind+".") {
+			t.Errorf("%q has %d cases, and must have an item in doc.go", d.kind, counts[d.kind])
 		}
 	}
 }

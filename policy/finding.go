@@ -39,6 +39,7 @@ const (
 	BadSeparator
 	DuplicatePair
 	EmptyValue
+	Disguised
 )
 
 // A Scope is how much of a URL has to be seen to notice a finding.

@@ -177,4 +177,8 @@ var findingTable = [...]findingRow{
 		meaning: "a name and = with nothing after it",
 		remedy:  "removes the pair", hidesInput: true,
 	},
+	Disguised: {
+		name: "disguised", in: inPath, scope: ScopeComponent, treatments: []Treatment{Reject},
+		meaning: "a path that a server could read as being on the other side of a protected one",
+	},
 }

@@ -12,7 +12,7 @@ package policy
 // path and query.
 type Policy struct {
 	// A policy to start from. Whatever this policy sets wins over it, but the
-	// `drop` and `tracking` lists add to the base's.
+	// `protect`, `drop` and `tracking` lists add to the base's.
 	Base *Policy `json:"base,omitempty"`
 
 	// What to do with malformed input: `strict` rejects it, `tolerant`
@@ -37,6 +37,10 @@ type Policy struct {
 
 	// Treatments by finding, in every component that has the finding.
 	Findings map[Finding]Treatment `json:"findings,omitempty"`
+
+	// The paths that have access rules: exact, or prefixes that end in `*`. A path
+	// that some server could read as being on the other side of one is rejected.
+	Protect Paths `json:"protect,omitempty"`
 
 	// Settings for the path alone.
 	Path PathPolicy `json:"path,omitzero"`

@@ -19,6 +19,10 @@ func (p Policy) Resolve() (*Rules, error) {
 		r.apply(layer)
 	}
 	r.settle()
+	if err := r.settleProtected(); err != nil {
+		return nil, within("protect", err)
+	}
+	r.id = r.computeID()
 	return r, nil
 }
 
@@ -58,6 +62,7 @@ func (r *Rules) apply(layer Policy) {
 	r.applyIn(Query, layer.Query.spelling())
 	r.applyIn(Form, layer.Query.spelling())
 
+	r.protected = append(r.protected, layer.Protect...)
 	r.drop = append(r.drop, layer.Query.Drop...)
 	r.tracking.names = append(r.tracking.names, layer.Query.Tracking.Add...)
 	r.tracking.spared = append(r.tracking.spared, layer.Query.Tracking.Remove...)
@@ -94,7 +99,6 @@ func (r *Rules) settle() {
 	builtIn := trackingByVersion[r.version]
 	r.tracking.names, r.tracking.ignoresCase = slices.Concat(builtIn.names, r.tracking.names), builtIn.ignoresCase
 	r.drop, r.only = nameset.New(r.drop).Entries(), nameset.New(r.only).Entries()
-	r.id = r.computeID()
 }
 
 // charLists is a component's pair of decode and encode lists.

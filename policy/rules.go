@@ -11,6 +11,7 @@ type Rules struct {
 	lists      [len(componentNames)]charLists
 	tracking   trackingList
 	drop, only Names
+	protected  Paths
 	id         string
 }
 
@@ -42,6 +43,9 @@ func (r *Rules) Params() (tracking, drop, only Names) {
 func (r *Rules) Tracking() (removed Names, ignoresCase bool) {
 	return slices.Clone(r.tracking.spared), r.tracking.ignoresCase
 }
+
+// Protected returns the paths that the policy protects, in their canonical form and sorted.
+func (r *Rules) Protected() Paths { return slices.Clone(r.protected) }
 
 // ID returns the version and a short hash of the rules, such as "v1-3fa2c1d0".
 // Equal rules have equal ids in every release, so it can prefix a cache key.

@@ -39,6 +39,7 @@ func (p Policy) validateWithoutBase() error {
 		checkOptional("hex case", p.Hex, Choices[Hex]()),
 		checkMaxLength(p.MaxLength),
 		checkTreatments(p.Findings, Findings()),
+		within("protect", p.Protect.validate()),
 		within("path", p.Path.validate(Path)),
 		within("query", p.Query.spelling().validate(Query)),
 		within("query: drop", p.Query.Drop.Validate()),

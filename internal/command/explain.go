@@ -10,6 +10,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -38,7 +39,14 @@ func explain(h *handlers, input string) (string, error) {
 func explanation(d *decide.Decider, input string) string {
 	var out strings.Builder
 	shown := logtext.Printable(input)
-	findings := markFindings(input, d.Engine.Explain(input))
+	v, marks := d.Reference(input), d.Engine.Explain(input)
+	// Where the raw path goes on, it can be disguised although the canonical one is not.
+	if v.Refusal != nil && v.Refusal.Cause.Finding == policy.Disguised {
+		cause := v.Refusal.Cause
+		path, _ := rawurl.CutQuery(input[cause.Offset:])
+		marks = append(marks, normalize.Mark{Found: cause.Found, Offset: cause.Offset, Length: len(path)})
+	}
+	findings := markFindings(input, marks)
 	for start := 0; start < len(shown); start += explainWidth {
 		end := min(start+explainWidth, len(shown))
 		fmt.Fprintln(&out, shown[start:end])
@@ -53,10 +61,13 @@ func explanation(d *decide.Decider, input string) string {
 	}
 	for _, f := range findings {
 		fmt.Fprintf(&out, "\n%s at offset %d: %s\n", f.Found, f.Offset, f.Finding.Meaning())
+		if v.Refusal != nil && f.Finding == policy.Disguised && v.Refusal.Cause.Found == f.Found {
+			fmt.Fprintf(&out, "  Rejected, because %s.\n", v.Refusal.Cause.Disguise)
+			continue
+		}
 		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, d.Action), howToChange(f.Found, d.Action))
 	}
 
-	v := d.Reference(input)
 	fmt.Fprintf(&out, "\nResult under policy %s: ", d.PolicyID)
 	if v.Refusal != nil {
 		fmt.Fprintf(&out, "rejected for %s; to admit: %s\n", v.Refusal.Cause.Found, v.Refusal.Hint)

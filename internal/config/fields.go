@@ -105,15 +105,17 @@ func chars(list **string) field {
 	return field{read: read, write: write}
 }
 
-func names[T ~[]string](list *T) field {
+func names[T ~[]string](entries *T) field { return list(entries, "name") }
+
+func list[T ~[]string](entries *T, noun string) field {
 	read := func(args []string) error {
 		if len(args) == 0 {
-			return errors.New("needs at least one name")
+			return errors.New("needs at least one " + noun)
 		}
-		*list = append(*list, args...)
+		*entries = append(*entries, args...)
 		return nil
 	}
-	return field{read: read, write: func() [][]string { return lineIf(len(*list) > 0, *list...) }, addsUp: true}
+	return field{read: read, write: func() [][]string { return lineIf(len(*entries) > 0, *entries...) }, addsUp: true}
 }
 
 func tracking(t *policy.TrackingPolicy) field {

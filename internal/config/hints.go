@@ -49,12 +49,25 @@ func HintToAdmit(f normalize.Found) string {
 		return "a larger form_body"
 	case f.Finding == policy.TooLong:
 		return "a larger max_length"
+	case f.Finding == policy.Disguised:
+		return listItToo
 	}
 	t := defaultRules().Treatment(f.Component, f.Finding)
 	if t == policy.Reject {
 		t = policy.Keep
 	}
 	return Treat(f.Component, f.Finding, t).String()
+}
+
+const listItToo = "if the link is honest, list its path in protect too; " +
+	"if it is the same page, the access rule must then cover it as well"
+
+// HintForDisguise says why protect refuses a path, and what would admit it. It holds no text of the request.
+func HintForDisguise(d normalize.Disguise) string {
+	if d.Climbs() {
+		return d.String() + "; a link without the .. is needed, or an instance without protect for that route"
+	}
+	return d.String() + "; " + listItToo
 }
 
 // A Change is a fix that a policy makes in a target, and the decoded byte at which it starts.

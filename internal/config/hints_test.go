@@ -19,6 +19,7 @@ func TestWarnings(t *testing.T) {
 		"drop cb=1":                       "the name alone",
 		"tracking add ref|src":            "separate names with spaces",
 		"tracking remove ?utm_id":         "the name alone",
+		"}\nprotect /a, /b\nquery {":      "separate paths with spaces",
 		"}\nredact a,b\nquery {":          "separate names with spaces",
 		"}\nbase {\nquery {\ndrop a,b\n}": "separate names with spaces",
 	} {

@@ -89,6 +89,8 @@ func TestCaddyfileToJSON(t *testing.T) {
 			`{"path":{"hex":"lower"},"query":{"hex":"upper","tracking":{"add":["a","c"],"remove":["b"]}}}}`,
 		"canonicalize {\nname api\nheaders Referer\norigin_redirects keep\n}": `{"name":"api","headers":["Referer"],"origin_redirects":"keep"}`,
 
+		"canonicalize {\nprotect /a /a/*\nprotect /%62\n}": `{"policy":{"protect":["/a","/a/*","/%62"]}}`,
+
 		// A later line settles the conflict between the first two.
 		"canonicalize {\naction redirect\npreset wordpress\nhex upper\n}": `{"policy":{"preset":"wordpress","hex":"upper"},"action":"redirect"}`,
 	} {
@@ -162,6 +164,22 @@ var wrongConfigs = []struct{ lines, json, want string }{
 	{"action", "", "valid choices: rewrite,"},
 	{"fix", "", "needs at least one finding"},
 	{"query {\nonly\n}", "", "needs at least one name"},
+	{"protect", "", "needs at least one path"},
+	{"protect *.php", `{"policy":{"protect":["*.php"]}}`, `protect: "*.php" has a * that is not last`},
+	{"protect /a\nprotect /a/*/b", `{"policy":{"protect":["/a/*/b"]}}`, "give an exact path, or a prefix"},
+	{"protect admin/*", `{"policy":{"protect":["admin/*"]}}`, "does not start with /"},
+	{"protect *", "", "does not start with /"},
+	{"protect /a?b=1", "", "give a path without a query"},
+	{"protect /v[12]", "", "wildcards to Caddy's matcher"},
+	{"protect /{env.ADMIN}/*", "", "{$NAME}"},
+	{"protect /a%2*", "", "ends inside an escape"},
+	{"protect " + strings.Repeat("/a", 25), "", "more than 24 segments"},
+	{"protect /a%00", `{"policy":{"protect":["/a%00"]}}`, "the policy rejects, for nul"},
+	{"preset guard\nprotect /a%2Fb/*", "", "for encoded_slash"},
+	{"max_length 4\nprotect /admin", "", "raise max_length"},
+	{"preset cache\nprotect /a%2A", "", "has an escaped *"},
+	{"fix bad_escape\nprotect /100%", "", "%25 for a percent sign"},
+	{"keep disguised", "", "valid choices: reject"},
 	{"log all {\nkeep nul\n}", "", "takes no block"},
 }
 

@@ -35,6 +35,7 @@ func policyRows(p *policy.Policy) []row {
 			{TopLevel, "version", number(&p.Version, policy.Versions())},
 			{TopLevel, "hex", word(&p.Hex, policy.Choices[policy.Hex]())},
 			{TopLevel, "max_length", size(&p.MaxLength)},
+			{TopLevel, "protect", list(&p.Protect, "path")},
 		},
 		treatmentRows(TopLevel, &p.Findings),
 		treatmentRows(PathBlock, &p.Path.Findings),

@@ -20,6 +20,12 @@ func (s Settings) Warnings() (warnings []string) {
 	}
 	check("redact", s.Redact)
 	for p := &s.Policy; p != nil; p = p.Base {
+		for _, path := range p.Protect {
+			if strings.HasSuffix(path, ",") || strings.Contains(path, ",/") || strings.Contains(path, "|/") {
+				warnings = append(warnings,
+					fmt.Sprintf("protect %q is taken as one literal path: separate paths with spaces", path))
+			}
+		}
 		check("drop", p.Query.Drop)
 		check("only", p.Query.Only)
 		check("tracking add", p.Query.Tracking.Add)

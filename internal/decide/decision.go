@@ -124,6 +124,9 @@ type Refusal struct {
 
 // Refuse returns the refusal for a finding that the policy rejects.
 func Refuse(cause normalize.Error) *Refusal {
+	if cause.Finding == policy.Disguised {
+		return &Refusal{Cause: cause, Hint: config.HintForDisguise(cause.Disguise)}
+	}
 	return &Refusal{Cause: cause, Hint: config.HintToAdmit(cause.Found)}
 }
 

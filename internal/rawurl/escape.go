@@ -63,6 +63,15 @@ func ToLower(b byte) byte {
 	return b
 }
 
+// Lower returns s with its ASCII capitals small. Unlike strings.ToLower it leaves all other bytes alone.
+func Lower(s string) string {
+	small := []byte(s)
+	for i, b := range small {
+		small[i] = ToLower(b)
+	}
+	return string(small)
+}
+
 // Escape writes %XX, with the given digits, for each byte of s that needs it.
 // Escapes that s already has stay as they are.
 func Escape(s, digits string, needsEscape func(byte) bool) string {

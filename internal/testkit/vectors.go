@@ -29,6 +29,12 @@ func TargetVectors(t testing.TB) []Vector {
 	return slices.Concat(readVectors(t, "v1/targets.tsv"), readVectors(t, "v1/target-bytes.tsv"), OptInVectors(t))
 }
 
+// ProtectVectors returns the vectors for protect.
+func ProtectVectors(t testing.TB) []Vector {
+	t.Helper()
+	return readVectors(t, "v1/protect.tsv")
+}
+
 // OptInVectors returns those of the target vectors that are about the opt-in
 // findings, the presets and version 2.
 func OptInVectors(t testing.TB) []Vector {
@@ -96,7 +102,7 @@ func (s Settings) Policy(t interface{ Fatalf(string, ...any) }) policy.Policy {
 		switch name {
 		case "keep", "fix", "replace", "reject":
 			member = `"findings": {"` + strings.Join(args, `": "`+name+`", "`) + `": "` + name + `"}`
-		case "drop", "only":
+		case "drop", "only", "protect":
 			member = `"` + name + `": ["` + strings.Join(args, `", "`) + `"]`
 		case "tracking":
 			member = `"tracking": {"` + args[0] + `": ["` + strings.Join(args[1:], `", "`) + `"]}`
