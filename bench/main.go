@@ -1,15 +1,18 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [flags] [engine] [cost] [limits] [audit]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect]
 package main
 
 import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
@@ -17,14 +20,15 @@ import (
 )
 
 var (
-	corpus   = flag.String("corpus", "", "engine: a list of URLs, or an access log (default: generated targets)")
-	rounds   = flag.Int("rounds", 600, "cost, limits: how often each site takes its turn")
+	corpus   = flag.String("corpus", "", "a list of URLs or an access log, for the engine (default: generated targets)")
+	rounds   = flag.Int("rounds", 600, "cost, limits, protect: how often each site takes its turn")
 	previous = flag.String("previous", "", "cost, audit: a Caddy with an earlier release of the module, to compare with")
 )
 
 // All parts but engine run a Caddy of their own on loopback, and read its use of CPU and memory from Linux's /proc.
 var parts = map[string]func(table) error{
 	"engine": measureEngine, "cost": measureCost, "limits": measureLimits, "audit": measureAudit,
+	"protect": measureProtect,
 }
 
 func main() {
@@ -46,7 +50,8 @@ func run(names []string) error {
 	fmt.Fprintln(t, "measure\tresult\ttarget\t\tdetail")
 	for _, name := range names {
 		if parts[name] == nil {
-			return fmt.Errorf("unknown part %q; valid choices: engine, cost, limits, audit", name)
+			valid := slices.Sorted(maps.Keys(parts))
+			return fmt.Errorf("unknown part %q; valid choices: %s", name, strings.Join(valid, ", "))
 		}
 		if err := parts[name](t); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
