@@ -113,6 +113,9 @@ func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
 		}
 		expect(t, "a path with no rule", e.expectPage(t, "/docs;x/").body, "docs/index.html")
 	}
+
+	e.serve(t, "redir /admin/* /docs/\nhandle {\ncanonicalize {\naction redirect\nfix trailing_slash\n}\n"+files+"}")
+	expect(t, "a rule that redirects to a login", e.expectPage(t, "/admin").body, "docs/index.html")
 }
 
 func TestASecondRequestIsNeverCaddysEcho(t *testing.T) {

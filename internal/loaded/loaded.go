@@ -22,7 +22,7 @@ const (
 	nests                   // it holds routes
 	answers                 // it ends the request within Caddy
 	forwards                // it ends the request at an upstream
-	denies                  // it ends the request with a refusal
+	denies                  // it gives a fixed answer instead, such as 403 or a redirect to a login
 	checksUser              // it may stop the request, whatever its URL
 	checksInput             // it may stop the request, and may read its URL to decide
 )
@@ -32,7 +32,7 @@ var rolesByName = map[string]role{
 	"request_body": passes, "templates": passes, "timeouts": passes, "tracing": passes, "acme_server": passes,
 	"headers": prepares, "map": prepares, "rewrite": prepares, "vars": prepares,
 	"subroute": nests, "invoke": nests,
-	"metrics":        answers,
+	"metrics": answers, "error": denies,
 	"authentication": checksUser,
 }
 
@@ -50,24 +50,15 @@ func roleOf(handler caddyhttp.MiddlewareHandler) role {
 		}
 		return answers
 	case *caddyhttp.StaticResponse:
-		return roleOfAnswer(h.StatusCode, h.Abort)
-	case *caddyhttp.StaticError:
-		return roleOfAnswer(h.StatusCode, false)
+		if h.StatusCode.Int() == http.StatusEarlyHints {
+			return passes
+		}
+		return denies
 	}
 	if known, ok := rolesByName[caddy.GetModuleName(handler)]; ok {
 		return known
 	}
 	return checksInput
-}
-
-func roleOfAnswer(status caddyhttp.WeakString, aborts bool) role {
-	switch code := status.Int(); {
-	case aborts, code >= http.StatusBadRequest:
-		return denies
-	case code == http.StatusEarlyHints:
-		return passes
-	}
-	return answers
 }
 
 func (r role) isRule() bool { return r == denies || r == checksUser || r == checksInput }
