@@ -4,8 +4,12 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
@@ -26,7 +30,7 @@ func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
 	const sitesInAConfig = 50
 	e, kit := newEdge(t), newSiteKit(t)
 	var total tally
-	for first := uint64(0); first < *generatedSites && !t.Failed(); first += sitesInAConfig {
+	for first := uint64(0); first < *generatedSites; first += sitesInAConfig {
 		with, without := freeAddress(t), freeAddress(t)
 		var caddyfile string
 		var batch []comparison
@@ -90,7 +94,7 @@ func (c comparison) run(t *testing.T) (n tally) {
 func (c comparison) isProtectedPageOpen(r request) bool {
 	engine, _ := normalize.New(c.policy) // Caddy has loaded it
 	whole, _ := engine.Target(r.target)
-	belowPrefix, _ := engine.Target(strings.TrimPrefix(r.target, c.prefix))
+	belowPrefix, _ := engine.Target(withoutPrefix(r.target, c.prefix))
 
 	// Nothing can know what a rule that reads the URL elsewhere would say to the canonical
 	// path. An instance after such a rule gets a warning at load.
@@ -112,4 +116,11 @@ func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
 	r.method, r.target = http.MethodGet, loop.address
 	next, _ := sendHTTP1(c.with, r)
 	return loop.header.Get("X-Error-Route")+next.header.Get("X-Error-Route") != ""
+}
+
+// withoutPrefix returns what handle_path makes of a target, which it also cleans.
+func withoutPrefix(target, prefix string) string {
+	r := httptest.NewRequest(http.MethodGet, target, nil)
+	rewrite.Rewrite{StripPathPrefix: prefix}.Rewrite(r, caddy.NewReplacer())
+	return rawurl.TargetOf(r.URL)
 }

@@ -32,6 +32,16 @@ func TestPHPGetsThePathThatTheRulesJudged(t *testing.T) {
 	}
 }
 
+func TestAfterAnEarlierRewritePHPGetsNoPathThatARuleHasNotSeen(t *testing.T) {
+	php, root := startPHP(t, printsRequestURI)
+	e := newEdge(t)
+	site := "canonicalize {\npreset guard\nfix tracking_param\n}\nroot * " + root + "\nphp_fastcgi " + php + "\n"
+	e.serve(t, "handle_path /app/* {\n"+site+"}")
+	expect(t, "as Caddy's matcher reads it", e.get(t, "/app/admin/x/..").body, "/app/admin")
+	e.serve(t, "route {\nrewrite * /index.php?via=rewrite&{query}\n"+site+"}")
+	expect(t, "a path that the instance has not seen", e.get(t, "/admin;x/a?utm_id=1&b").body, "/admin;x/a?b")
+}
+
 func TestTheOriginalPlaceholdersAndTheAccessLogStayAsSent(t *testing.T) {
 	const target = "/a;x/%62%2Cc;y?utm_id=1&d"
 	placeholders := "respond `{orig_uri} {orig_path} {orig_query} {orig_?query} {orig_path.dir} {orig_path.file} " +

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"net/url"
+	"path"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
@@ -14,14 +16,8 @@ import (
 // and forward as it goes on. A cosmetic change leaves it alone, since a signature may cover it.
 func (d *Decider) Original(client, raw, forward string) string {
 	canonical := forward
-	if prefix := StrippedPrefix(client, raw); client != raw {
-		_, clientQuery := rawurl.CutQuery(client)
-		_, rawQuery := rawurl.CutQuery(raw)
-		if prefix != "" && prefix == plainFolders(prefix+"/") && clientQuery == rawQuery {
-			canonical = prefix + forward
-		} else {
-			canonical = d.canonicalOr(client, prefix+forward)
-		}
+	if client != raw {
+		canonical = d.throughRewrite(client, raw, forward)
 	}
 	if canonical == client || IsCosmetic(client, canonical) {
 		return client
@@ -29,24 +25,50 @@ func (d *Decider) Original(client, raw, forward string) string {
 	return canonical
 }
 
-// canonicalOr is for a target that an earlier handler has rewritten, so that nothing has judged it.
-// handle_path /app/* takes /app/admin/../x for /x, and PHP must not get the admin in it.
-func (d *Decider) canonicalOr(target, ifRefused string) string {
-	if res, err := d.forFiles.Engine.Target(target); err == nil {
-		return res.Canonical
+// throughRewrite is for a request that an earlier handler has changed. Unless that has only
+// stripped a prefix, no rule has judged any other form of the client's path, and so it stays.
+func (d *Decider) throughRewrite(client, raw, forward string) string {
+	clientPath, clientQuery := rawurl.CutQuery(client)
+	_, rawQuery := rawurl.CutQuery(raw)
+	path, query := rawurl.CutQuery(forward)
+	if prefix, isStripped := strippedPrefix(client, raw); isStripped {
+		path = prefix + path
+	} else {
+		path = clientPath
 	}
-	return ifRefused
+	if clientQuery != rawQuery {
+		res, _ := d.Engine.Target("/" + clientQuery) // one that the policy refuses is left out
+		_, query = rawurl.CutQuery(res.Canonical)
+	}
+	if query == clientQuery && path == clientPath {
+		return client
+	}
+	return path + query
 }
 
 // StrippedPrefix returns what an earlier handler, such as handle_path, has cut
 // off the client's target to make raw.
 func StrippedPrefix(client, raw string) string {
+	prefix, _ := strippedPrefix(client, raw)
+	return prefix
+}
+
+func strippedPrefix(client, raw string) (prefix string, isStripped bool) {
 	clientPath, _ := rawurl.CutQuery(client)
 	rawPath, _ := rawurl.CutQuery(raw)
-	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok {
-		return prefix
+	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok && prefix == plainFolders(prefix+"/") {
+		return prefix, true
 	}
-	return ""
+	// handle_path cleans the path first, so it takes /app/admin/../x for /x under /app.
+	decoded := rawurl.Decode(clientPath)
+	cleaned := path.Clean(decoded)
+	if strings.HasSuffix(decoded, "/") && cleaned != "/" {
+		cleaned += "/"
+	}
+	if prefix, ok := strings.CutSuffix(cleaned, rawurl.Decode(rawPath)); ok {
+		return (&url.URL{Path: prefix}).EscapedPath(), true
+	}
+	return "", false
 }
 
 // StandIn returns the target that the error routes get for a refused one. It may keep the
