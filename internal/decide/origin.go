@@ -68,17 +68,12 @@ const mostFollowed = 3
 
 // OriginRedirect decides about a redirect that answers a watched request.
 func (d *Decider) OriginRedirect(x Exchange) Mend {
-	next, isOnSite := x.Resolve(x.Client, x.Location)
-	if !isOnSite || x.leadsToWhatWasAsked() {
+	if _, isOnSite := x.Resolve(x.Client, x.Location); !isOnSite || x.leadsToWhatWasAsked() {
 		return Mend{Location: x.Location}
 	}
-	mend := Mend{Location: x.Location}
+	var mend Mend
 	wanted, isLoop := d.findLoop(x)
-	if isLoop && wanted.AsClient != next && !strings.HasPrefix(wanted.AsClient, "//") {
-		// The origin wrote a relative Location for the path that it got, and the client is at another.
-		mend.Location = wanted.AsClient + rawurl.SplitReference(x.Location).Fragment
-	}
-	mend.Location, mend.IsRestored = d.restoreCampaign(mend.Location, x)
+	mend.Location, mend.IsRestored = d.restoreCampaign(d.locationForClient(x, wanted), x)
 	if !isLoop || !d.shouldFollow(x, wanted, mend.Location) {
 		// A cache in front that ignores the campaign would give this Location to other visitors.
 		mend.IsLoop, mend.IsPrivate = isLoop, mend.IsRestored
@@ -89,6 +84,32 @@ func (d *Decider) OriginRedirect(x Exchange) Mend {
 		return Mend{IsLoop: true, Follow: sent, IsRepeat: true, IsPrivate: x.isPrivate(sent)}
 	}
 	return Mend{IsLoop: true, Follow: wanted, IsPrivate: x.isPrivate(wanted)}
+}
+
+// locationForClient mends a relative Location, which the origin wrote for the path that it got.
+// For a client at /a/b/, whose request went on as /a/b, the Location c must lead to /a/c.
+func (d *Decider) locationForClient(x Exchange, wanted Spelling) string {
+	location := rawurl.SplitReference(x.Location)
+	if location.Scheme != "" || strings.HasPrefix(x.Location, "/") {
+		return x.Location
+	}
+	meant, base := wanted.AsClient, d.Original(x.Client, x.Raw, x.asked())
+	mayBeForClient := x.MayEcho && lastSegment(x.Client) != lastSegment(base) // as php_fastcgi's is
+	if path, _ := rawurl.CutQuery(location.Target); meant == "" && path != "" && !mayBeForClient {
+		meant, _ = x.Resolve(base, x.Location)
+	}
+	switch next, _ := x.Resolve(x.Client, x.Location); {
+	case meant == "" || meant == next:
+		return x.Location
+	case startsWithAuthority(meant):
+		return "/." + meant + location.Fragment
+	}
+	return meant + location.Fragment
+}
+
+func lastSegment(target string) string {
+	path, _ := rawurl.CutQuery(target)
+	return path[strings.LastIndexByte(path, '/')+1:]
 }
 
 // asked returns the target that the redirect answers.

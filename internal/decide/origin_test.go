@@ -33,6 +33,8 @@ func TestOriginRedirect(t *testing.T) {
 		"more segments":             {client: "/%61", location: "/a/", want: "/a/"},
 		"relative to what was sent": {client: "/a/", location: "a/", want: "follow /a/"},
 		"relative, more segments":   {client: "/x//a/", location: "a/", want: "/x/a/"},
+		"relative, to another page": {client: "/a/b/", location: "c#d", want: "/a/c#d"},
+		"relative, same folder":     {client: "/a/%62", location: "c", want: "c"},
 		"below a stripped prefix":   {client: "/app/a?b=%2c", raw: "/a?b=%2c", location: "/app/a?b=%2C", want: "follow /a?b=%2C"},
 		"a campaign":                {client: "/a?utm_id=a$1|&cb=1&gclid=2", location: "/b?c#d", want: "/b?c&utm_id=a$1%7C&gclid=2#d"},
 		"a name that it has":        {client: "/a?utm_id=1&gclid=2", location: "b?utm%5Fid=3", want: "b?utm%5Fid=3&gclid=2"},
