@@ -142,7 +142,8 @@ func routeWithRedirects(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "PAGE OF ", visitor)
 	case isPersonal:
 		w.Header().Set(way.field, way.value)
-		w.Header().Set("Location", name+map[bool]string{true: ";jsessionid=", false: "?view="}[name == "session"]+visitor)
+		marker := map[bool]string{true: ";jsessionid=", false: "?view="}[name == "session"]
+		w.Header().Set("Location", name+marker+visitor)
 		w.WriteHeader(way.status)
 	case isFolder && !strings.HasSuffix(sent, "/"):
 		redirectTo(w, "./"+path.Base(sent)+"/"+query)
@@ -250,7 +251,8 @@ func (s generatedSite) reads() (targets []string) {
 			pickOne(r, "", "", "", "?%", "?utm_id=1", "?a=%2F&b=%c3%a9", "?%ff", "?view=1"))
 	}
 	for i := 0; i < 4 && s.origin == "redirecting"; i++ {
-		targets = append(targets, s.prefix+"/me/"+pickKey(r, waysToStayPrivate)+pickOne(r, "", "?utm_id=1", "?a=%7e", ";a"))
+		targets = append(targets, s.prefix+"/me/"+pickKey(r, waysToStayPrivate)+
+			pickOne(r, "", "?utm_id=1", "?a=%7e", ";a"))
 	}
 	return targets
 }
@@ -259,7 +261,8 @@ func (s generatedSite) reads() (targets []string) {
 func (s generatedSite) writes() (requests []request) {
 	r := rand.New(rand.NewPCG(s.seed, 18))
 	name := func() string {
-		return s.prefix + "/public/" + pickOne(r, "report;v2.txt", "a;v2/b", "a;jsessionid=1;v2", "index.html", "%69ndex.html")
+		return s.prefix + "/public/" +
+			pickOne(r, "report;v2.txt", "a;v2/b", "a;jsessionid=1;v2", "index.html", "%69ndex.html")
 	}
 	return []request{
 		{method: pickOne(r, "PUT", "DELETE", "PATCH"), target: name()},

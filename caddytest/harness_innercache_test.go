@@ -14,9 +14,8 @@ import (
 
 func init() {
 	caddy.RegisterModule(new(innerCache))
-	httpcaddyfile.RegisterHandlerDirective("test_cache", func(httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-		return new(innerCache), nil
-	})
+	parse := func(httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) { return new(innerCache), nil }
+	httpcaddyfile.RegisterHandlerDirective("test_cache", parse)
 	httpcaddyfile.RegisterDirectiveOrder("test_cache", httpcaddyfile.Before, "rewrite")
 }
 

@@ -55,7 +55,8 @@ func TestTheOriginalPlaceholdersAndTheAccessLogStayAsSent(t *testing.T) {
 
 func TestAnErrorRouteGetsThePathThatTheRulesJudged(t *testing.T) {
 	for _, inner := range []string{"", "canonicalize\n"} {
-		e := startEdge(t, "canonicalize {\npreset guard\n}\nerror 502\nhandle_errors {\n"+inner+"reverse_proxy UPSTREAM\n}")
+		e := startEdge(t, "canonicalize {\npreset guard\n}\nerror 502\n"+
+			"handle_errors {\n"+inner+"reverse_proxy UPSTREAM\n}")
 		e.expectForwarded(t, "/admin/x/../../public;x", "/public")
 	}
 }
@@ -77,7 +78,8 @@ func TestPHPsOwnRedirectBringsNoDroppedParameterBack(t *testing.T) {
 func TestTheHostsPlaceholdersAfterTracing(t *testing.T) {
 	e := newEdge(t)
 	for _, first := range []string{"", "tracing\n"} {
-		e.serve(t, first+"canonicalize {\nfix trailing_dot\n}\nrespond `{host} {hostport} <{port}> {labels.0} {labels.1}`")
+		e.serve(t, first+"canonicalize {\nfix trailing_dot\n}\n"+
+			"respond `{host} {hostport} <{port}> {labels.0} {labels.1}`")
 		res := e.answered(t, request{target: "/", host: "A.test.:80"}, http.StatusOK)
 		expect(t, first, res.body, "a.test a.test <> test a")
 	}

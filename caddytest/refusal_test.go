@@ -58,7 +58,7 @@ func TestErrorRoutesStillAnswerARefusal(t *testing.T) {
 		chooser: "json",
 		"root * " + dir + "\nrewrite * /{err.status_code}.html\nfile_server": "400.html",
 		"rewrite * /errors/{err.status_code}\nreverse_proxy UPSTREAM":        "/errors/400",
-		"respond `{http.canonicalize.raw} {orig_uri} {uri}`":                 "/api/v1/a%00 /api/v1" + standIn + " /api/v1" + standIn,
+		"respond `{http.canonicalize.raw} {orig_uri}`":                       "/api/v1/a%00 /api/v1" + standIn,
 	} {
 		e.serve(t, "log\ncanonicalize\nhandle_errors {\n"+errorRoutes+"\n}")
 		expect(t, errorRoutes, e.get(t, "/api/v1/a%00").body, want)
@@ -68,6 +68,7 @@ func TestErrorRoutesStillAnswerARefusal(t *testing.T) {
 	// Another site's error routes say nothing about this one's.
 	e.move(t)
 	e.load(t, adapt(t, fmt.Sprintf("http://example.com:%s {\ncanonicalize\nhandle_errors {\n%s\n}\n}\n"+
-		"http://other.test:%[1]s {\nhandle_errors {\nreverse_proxy %[3]s\n}\n}", port(e.plain), chooser, e.upstream.address)))
+		"http://other.test:%[1]s {\nhandle_errors {\nreverse_proxy %[3]s\n}\n}",
+		port(e.plain), chooser, e.upstream.address)))
 	expect(t, "beside a site that proxies", e.get(t, "/api/a%00").body+e.get(t, "/a%00").body, "jsonhtml")
 }

@@ -22,10 +22,12 @@ func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
 	})
 	e := newEdge(t)
 	for _, action := range []string{"action rewrite", "action redirect"} {
-		e.serve(t, "canonicalize {\n"+action+"\npreset guard\nfix tracking_param\nquery {\nonly page\n}\n}"+origin.proxy())
+		e.serve(t, "canonicalize {\n"+action+"\npreset guard\nfix tracking_param\nquery {\nonly page\n}\n}"+
+			origin.proxy())
 		// This cache ignores the campaign, as many are set up to.
 		dir, cache := serverDir(t), freeAddress(t)
-		vcl := writeFile(t, dir, "front.vcl", `vcl 4.1; backend edge { .host = "127.0.0.1"; .port = "`+port(e.plain)+`"; }
+		vcl := writeFile(t, dir, "front.vcl", `vcl 4.1;
+			backend edge { .host = "127.0.0.1"; .port = "`+port(e.plain)+`"; }
 			sub vcl_hash { hash_data(regsub(req.url, "\?mc_eid=.*", "")); return (lookup); }`)
 		startServer(t, cache, program(t, "varnishd"), "-F", "-T", "none", "-a", cache, "-f", vcl, "-n", dir+"/work")
 
@@ -139,7 +141,8 @@ func TestASecondRequestThroughACacheInsideCaddy(t *testing.T) {
 		for _, link := range links {
 			want := e.expectPage(t, link).body
 			for _, v := range inParallel(make([]int, 20), func(int) visit { return e.browse(link) }) {
-				expect(t, name+" "+link, fmt.Sprint(v.isLoop, v.body, v.header["X-Stored-As"]), fmt.Sprint(false, want, []string{want}))
+				expect(t, name+" "+link, fmt.Sprint(v.isLoop, v.body, v.header["X-Stored-As"]),
+					fmt.Sprint(false, want, []string{want}))
 			}
 		}
 		revalidations.Wait()
@@ -175,7 +178,8 @@ func TestASecondRequestWaitsForNoDroppedBody(t *testing.T) {
 			e := startEdge(t, cachePreset+"handle_errors {\nreverse_proxy UPSTREAM\n}"+origin.proxy())
 			for _, over := range protocols {
 				expect(t, over.String(), e.send(t, request{over: over, target: "/?a=%2C"}).body, "the page")
-				expect(t, "the error route", e.proxied(t, request{over: over, target: "/fails?a=%2C"}).target, "/fails?a=%2C")
+				failing := request{over: over, target: "/fails?a=%2C"}
+				expect(t, "the error route", e.proxied(t, failing).target, failing.target)
 			}
 		})
 	}
@@ -206,7 +210,8 @@ func TestASecondRequestFollowsUpToThreeRedirects(t *testing.T) {
 func TestASecondRequestLooksLikeOne(t *testing.T) {
 	origin := startMockOrigin(t, escapesOneComma)
 	e := startEdge(t, "log\nlog_append outer {http.reverse_proxy.upstream.hostport}\nheader +Set-Cookie outer=1\n"+
-		"handle {\n"+cachePreset+"header +Set-Cookie inner={http.request.uuid}\nrequest_header X-Id {http.request.uuid}\n"+
+		"handle {\n"+cachePreset+"header +Set-Cookie inner={http.request.uuid}\n"+
+		"request_header X-Id {http.request.uuid}\n"+
 		"map {query} {spelling} {\n~%2C$ escaped\ndefault raw\n}\nlog_append spelling {spelling}\n"+
 		"log_append commas {http.response.header.X-Commas}"+origin.proxy()+"}")
 	res := e.answered(t, request{target: "/?a=%2C,"}, http.StatusOK)

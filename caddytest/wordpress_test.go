@@ -34,7 +34,8 @@ func TestWordPressLinksEndInTheSamePage(t *testing.T) {
 						t.Errorf("%q: %s ends at %s with %d %q, %v; without the handler with %d %q",
 							lines, links[i], v.address, v.status, v.header.Get("X-Page"), v.err, without[i].status, want)
 					}
-					expectEqual(t, lines+": Cache-Control of "+links[i], v.header["Cache-Control"], without[i].header["Cache-Control"])
+					expectEqual(t, lines+": Cache-Control of "+links[i],
+						v.header["Cache-Control"], without[i].header["Cache-Control"])
 				}
 			}
 			if name != "Varnish" {

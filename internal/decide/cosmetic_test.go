@@ -46,7 +46,8 @@ func TestNoMatcherSeesACosmeticChange(t *testing.T) {
 		after, _ := url.ParseRequestURI(canonical)
 		queryBefore, errBefore := url.ParseQuery(before.RawQuery)
 		queryAfter, errAfter := url.ParseQuery(after.RawQuery)
-		if before.Path != after.Path || !reflect.DeepEqual(queryBefore, queryAfter) || (errBefore == nil) != (errAfter == nil) {
+		isSameQuery := reflect.DeepEqual(queryBefore, queryAfter) && (errBefore == nil) == (errAfter == nil)
+		if before.Path != after.Path || !isSameQuery {
 			t.Fatalf("%q becomes %q", target, canonical)
 		}
 	})
