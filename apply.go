@@ -11,7 +11,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -36,13 +35,19 @@ func apply(r *http.Request, j *judgement) error {
 // applyToOriginal gives FastCGI, file_server and the error routes the path that the rules judge.
 // It reports whether the placeholders still hold something that the policy has taken out.
 func applyToOriginal(r *http.Request, j *judgement) (mayEcho bool, err error) {
-	if j.handler.Action == policy.ActionPass || j.Outcome == decide.Passed {
+	if j.handler.Action == policy.ActionPass {
 		return false, nil
 	}
-	switch original := j.handler.decider.Original(j.client, j.raw, j.Forward); {
+	original := j.handler.decider.Original(j.client, j.raw, j.Forward)
+	if j.KeepsPath {
+		path, _ := rawurl.CutQuery(j.client)
+		_, query := rawurl.CutQuery(original)
+		original = path + query
+	}
+	switch {
 	case original == j.client:
 		return false, nil
-	case j.RemovesFinalSlash():
+	case j.RemovesFinalSlash() && !j.KeepsPath:
 		// php_fastcgi adds a slash to the placeholder's path, which would then have two.
 		return false, applyOriginalAndPlaceholders(r, original)
 	default:
@@ -89,7 +94,7 @@ func setTarget(u *url.URL, current, target string) error {
 
 // applyFormBody gives the request the body that goes on.
 func applyFormBody(r *http.Request, form *formBody, j *judgement) {
-	if !j.GoesOn() || !j.handler.rewritesBodies() {
+	if !j.GoesOn() || !j.handler.rewritesBodies() || (j.IsSpared && form.isOnlyRespelled()) {
 		r.Body = form
 		return
 	}

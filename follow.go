@@ -24,7 +24,8 @@ func (h *Handler) mendsRedirects(r *http.Request, j *judgement) bool {
 	if h.decider.Settings.OriginRedirects == config.KeepRedirects || h.Action == policy.ActionPass {
 		return false
 	}
-	return (j.Forward != j.raw || h.Action == policy.ActionRedirect) && canBeRepeated(r)
+	isRewritten := j.Forward != j.raw && !j.IsSpared
+	return (isRewritten || h.Action == policy.ActionRedirect) && canBeRepeated(r)
 }
 
 // A follower sends one client's request through the later handlers, until it has an answer for the client.

@@ -1,12 +1,14 @@
 package canonicalize
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -43,6 +45,13 @@ func (h *Handler) judgeFormBody(r *http.Request, j *judgement) *formBody {
 }
 
 func (h *Handler) rewritesBodies() bool { return !h.DryRun && h.Action != policy.ActionPass }
+
+// isOnlyRespelled reports a form whose changes are cosmetic. A signature may cover its bytes.
+func (f *formBody) isOnlyRespelled() bool {
+	const largestCompared = 1 << 20 // comparing takes a copy of each
+	asQuery := func(c chunks) string { return "?" + string(bytes.Join(c.parts, nil)) }
+	return f.sent.size <= largestCompared && decide.IsCosmetic(asQuery(f.sent), asQuery(f.canonical))
+}
 
 type readerFunc func([]byte) (int, error)
 

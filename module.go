@@ -83,6 +83,10 @@ type Handler struct {
 	// puts removed tracking parameters back into any other. `keep` does neither.
 	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
 
+	// Query parameters that sign the URL: names, or prefixes that end in `*`. A request with
+	// one goes on as it was sent, if only its spelling or a tracking parameter would change.
+	Signed policy.Names `json:"signed,omitempty"`
+
 	decider *decide.Decider
 	place   loaded.Place
 	isFirst func() bool // the place's; it can be known only once all routes are loaded

@@ -49,6 +49,7 @@ func TestHandlerAndSettingsAgree(t *testing.T) {
 		name api
 		headers Referer
 		origin_redirects keep
+		signed sig
 	}`)
 	for field, value := range reflect.ValueOf(h.settings()).Fields() {
 		if value.IsZero() {

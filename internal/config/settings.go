@@ -30,6 +30,7 @@ type Settings struct {
 	Name            string          `json:"name,omitempty"`
 	Headers         []string        `json:"headers,omitempty"`
 	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
+	Signed          policy.Names    `json:"signed,omitempty"`
 }
 
 // A LogScope says which requests the handler logs.
@@ -71,6 +72,9 @@ func (s Settings) Validate() error {
 	}
 	if err := s.Redact.Validate(); err != nil {
 		return fmt.Errorf("redact: %w", err)
+	}
+	if err := s.Signed.Validate(); err != nil {
+		return fmt.Errorf("signed: %w", err)
 	}
 	return cmp.Or(
 		s.Action.Validate(rules),

@@ -73,6 +73,7 @@ func handlerRows(s *Settings) []row {
 		{TopLevel, "redact", names(&s.Redact)},
 		{TopLevel, "name", word(&s.Name, nil)},
 		{TopLevel, "headers", names(&s.Headers)},
+		{TopLevel, "signed", names(&s.Signed)},
 		{TopLevel, "origin_redirects", word(&s.OriginRedirects, originRedirects)},
 	}
 }

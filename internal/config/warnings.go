@@ -19,6 +19,7 @@ func (s Settings) Warnings() (warnings []string) {
 		}
 	}
 	check("redact", s.Redact)
+	check("signed", s.Signed)
 	for p := &s.Policy; p != nil; p = p.Base {
 		for _, path := range p.Protect {
 			if strings.HasSuffix(path, ",") || strings.Contains(path, ",/") || strings.Contains(path, "|/") {

@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -31,6 +33,10 @@ type Decider struct {
 	// forFiles decides about the names that PUT, DELETE and Destination give to files.
 	forFiles *Decider
 
+	// asForwarded judges a signed request, whose tracking parameters go on. Few sites ever need it.
+	asForwarded func() *normalize.Normalizer
+	signedNames *nameset.Set
+
 	urlFields []string // the request header fields that hold URLs
 }
 
@@ -50,6 +56,7 @@ func New(s config.Settings) (*Decider, error) {
 		Redactor:  logtext.NewRedactor(s.Redact),
 		urlFields: []string{destinationField, ifField},
 	}
+	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
 	for _, field := range s.Headers {
 		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
 			d.urlFields = append(d.urlFields, field)

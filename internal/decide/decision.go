@@ -35,6 +35,9 @@ type Decision struct {
 	Outcome Outcome
 	Refusal *Refusal
 
+	IsSpared  bool // the request is signed, and its target goes on as it was sent
+	KeepsPath bool // as the Request has asked
+
 	Canonical string // of the target; empty if the policy rejects it
 	Forward   string // the target that the upstream gets in the end; empty if none
 	Location  string // of a redirect

@@ -89,7 +89,7 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 		target, err = d.Engine.Reference(parts.RequestTarget())
 		refusal := refusalOf(err)
 		if refusal == nil && isDestination {
-			refusal = refuseCutName(parts.RequestTarget(), target.Findings)
+			refusal = d.judgeDestination(parts.RequestTarget(), target, r)
 		}
 		if refusal != nil {
 			refusal.Cause.Offset += len(url) - len(parts.Fragment) - len(parts.RequestTarget())
@@ -103,6 +103,16 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 	decision.addHeaderFindings(target.Findings)
 	decision.addHeaderFindings(hostFindings)
 	return parts.String(), nil
+}
+
+func (d *Decider) judgeDestination(sent string, res normalize.Result, r *Request) *Refusal {
+	if refusal := refuseCutName(sent, res.Findings); refusal != nil {
+		return refusal
+	}
+	if d.Action == policy.ActionPass {
+		return d.refuseDisguisedDestination(sent, r.Target)
+	}
+	return d.refuseDisguisedDestination(res.Canonical, r.Target)
 }
 
 func schemeOf(parts rawurl.Parts, requestScheme string) string {

@@ -167,10 +167,11 @@ func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) boo
 	case len(x.Followed) > 0: // from there the client would be sent to the first spelling again
 		return true
 	}
-	if d.Action != policy.ActionRewrite {
-		if atLocation := d.Request(&Request{Method: http.MethodGet, Target: wanted.Target}); !atLocation.GoesOn() {
-			return true
-		}
+	switch there := d.Request(&Request{Method: http.MethodGet, Target: wanted.Target, Header: x.RequestHeader}); {
+	case there.IsSpared: // only the client can sign the other URL
+		return false
+	case !there.GoesOn():
+		return true
 	}
 	// Relative links in the page resolve by the number of segments in the address bar.
 	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + wanted.Target)

@@ -55,12 +55,16 @@ func (d *Decider) Request(r *Request) Decision {
 			decision.refuse(refusal)
 		}
 	}
+	if decision.Refusal == nil && d.Action != policy.ActionPass && d.isSigned(r) {
+		d.spare(&decision, r.Target)
+	}
 	if !r.IsErrorRoute {
 		d.redirect(&decision, r)
 	}
 	if r.KeepsPath && decision.Outcome == Rewritten {
 		d.keepPath(&decision, r.Target)
 	}
+	d.judgeForwardedPath(&decision)
 	if decision.Refusal == nil {
 		d.decideHost(&decision, r)
 	}
@@ -80,7 +84,9 @@ func (d *Decider) Reference(input string) Decision {
 		return d.requireCanonical(input)
 	}
 	res, err := d.Engine.Reference(input)
-	return d.decideTarget(input, res, err)
+	decision := d.decideTarget(input, res, err)
+	d.judgeForwardedPath(&decision)
+	return decision
 }
 
 // refusalOf returns nil unless err is a rejection.
@@ -108,7 +114,8 @@ func (d *Decider) decideTarget(input string, res normalize.Result, err error) De
 func (d *Decider) keepPath(decision *Decision, target string) {
 	path, _ := rawurl.CutQuery(target)
 	_, query := rawurl.CutQuery(decision.Canonical)
-	if decision.Forward = d.escapeForTravel(path) + query; decision.Forward == d.escapeForTravel(target) {
+	decision.Forward, decision.KeepsPath = d.escapeForTravel(path)+query, true
+	if decision.Forward == d.escapeForTravel(target) {
 		decision.Outcome = Passed
 	}
 }

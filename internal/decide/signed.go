@@ -1,0 +1,97 @@
+package decide
+
+import (
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// A signature covers the URL as it was sent, so a signed request is spared the
+// changes that no rule can depend on. Anybody can forge one, so it is spared no other.
+
+// signingSchemes holds the Authorization schemes that cover the URL.
+var signingSchemes = nameset.NewIgnoringCase(strings.Fields("Digest OAuth Signature X-Matrix AWS AWS4-* SharedKey*"))
+
+func (d *Decider) isSigned(r *Request) bool {
+	for _, credentials := range r.Header["Authorization"] {
+		if scheme, _, _ := strings.Cut(credentials, " "); nameset.Matches(signingSchemes, scheme) {
+			return true
+		}
+	}
+	if len(r.Header["Signature"])+len(r.Header["Signature-Input"]) > 0 {
+		return true
+	}
+	_, query, _ := strings.Cut(r.Target, "?")
+	if d.signedNames.IsEmpty() && !strings.Contains(query, "SAMLRe") {
+		return false
+	}
+	var hasMessage, hasSignature bool
+	for pair := range strings.SplitSeq(query, "&") {
+		name := rawurl.PairName(pair)
+		if pair != "" && nameset.Matches(d.signedNames, name) {
+			return true
+		}
+		hasMessage = hasMessage || name == "SAMLRequest" || name == "SAMLResponse"
+		hasSignature = hasSignature || name == "Signature"
+	}
+	return hasMessage && hasSignature
+}
+
+// spare lets a signed target go on as it was sent, if all that would change is cosmetic or a tracking parameter.
+func (d *Decider) spare(decision *Decision, target string) {
+	if decision.Outcome == Unchanged {
+		decision.IsSpared = true
+		return
+	}
+	// Caddy's query matcher fails on a pair with a ; or a bad %, and so a rule would no longer match.
+	campaign := d.campaign.Dropped(target)
+	if _, err := url.ParseQuery(campaign); err != nil || !IsCosmetic(target, withPairs(decision.Canonical, campaign)) {
+		return
+	}
+	asSent := d.escapeForTravel(target)
+	if namesAsSpelled(asSent) != namesAsSpelled(decision.Canonical) {
+		return
+	}
+	decision.Outcome, decision.Forward, decision.IsSpared = Passed, asSent, true
+	if campaign == "" {
+		return
+	}
+	// A pair that is removed has not been judged, and these go on.
+	if _, err := d.asForwarded().Target(target); err != nil {
+		decision.refuse(refusalOf(err))
+	}
+}
+
+// namesAsSpelled returns the tildes and the non-ASCII escapes of a path. They are parts of
+// names such as /~ann, so a rule on the raw text may hold one spelling of them.
+func namesAsSpelled(target string) string {
+	path, _ := rawurl.CutQuery(target)
+	var spelled strings.Builder
+	for i := 0; i < len(path); {
+		b, width := rawurl.At(path, i)
+		if b == '~' || b >= utf8.RuneSelf {
+			spelled.WriteString(path[i : i+width])
+		}
+		i += width
+	}
+	return spelled.String()
+}
+
+// newForwardingEngine returns the engine of action pass, less protect, which the Decider's own engine judges.
+func (d *Decider) newForwardingEngine() *normalize.Normalizer {
+	engine, _ := normalize.New(withoutProtect(asForwarded(d.Settings, d.Engine.Rules()))) // it only takes settings away
+	return engine
+}
+
+func withoutProtect(p policy.Policy) policy.Policy {
+	p.Protect = nil
+	if p.Base != nil {
+		p.Base = new(withoutProtect(*p.Base))
+	}
+	return p
+}
