@@ -190,7 +190,7 @@ func testSignedURLsExample(t *testing.T, e example) {
 	}))
 	defer origin.Close()
 	var targets []string
-	for _, spelling := range pathSpellings(400, "admin", "x") {
+	for _, spelling := range pathSpellings(400, false, "admin", "x") {
 		for _, dodge := range []string{"%s?md5=x", "/files/..%s?md5=x", "%s/../../files/y?md5=x", "%s/../../bucket/y"} {
 			targets = append(targets, fmt.Sprintf(dodge, spelling))
 		}
@@ -199,9 +199,9 @@ func testSignedURLsExample(t *testing.T, e example) {
 	for _, rule := range []string{"respond /admin* 403", startPrefixGuard(t, "/admin")} {
 		guarded := []string{"reverse_proxy 127.0.0.1:8081", rule + "\nreverse_proxy " + origin.Listener.Addr().String()}
 		e.run(t, guarded...)
-		expectEqual(t, "what gets past "+rule, e.bypasses(t, targets), nil)
+		expectEqual(t, "what gets past "+rule, e.bypasses(t, targets, nil, "PROTECTED"), nil)
 		released.run(t, guarded...)
-		expect(t, "an exemption by parameter is bypassed", len(e.bypasses(t, targets)) > 0, true)
+		expect(t, "an exemption by parameter is bypassed", len(e.bypasses(t, targets, nil, "PROTECTED")) > 0, true)
 	}
 }
 

@@ -7,8 +7,11 @@ if (str_starts_with($path, $_SERVER['SCRIPT_NAME'])) {
 }
 $path = '/' . ltrim($path, '/');
 
-if (str_starts_with($path, '/app/admin/')) {
+// The page's route takes a format and a final slash, as in Rails. Another route takes the rest of its folder.
+if (preg_match('~^/app/admin/page\.txt(\.\w+)?/?$~', $path)) {
 	echo 'PROTECTED';
+} elseif (str_starts_with($path, '/app/admin/')) {
+	echo 'PROTECTED FOLDER';
 } elseif (str_starts_with($path, '/app/public/')) {
 	echo 'public';
 } else {
