@@ -99,7 +99,7 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 	// Nothing can know what a rule that reads the URL elsewhere would say to the canonical
 	// path. An instance after such a rule gets a warning at load.
 	sentPath, _ := rawurl.CutQuery(r.target)
-	path, _ := rawurl.CutQuery(whole.Canonical)
+	path, _ := rawurl.CutQuery(c.prefix + belowPrefix.Canonical)
 	if c.rule == "forward_auth on raw text" && (c.place == inHandle || c.place == inHandlePath) && path != sentPath {
 		return true
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -49,16 +48,10 @@ func followFrom(address string, r request) (v visit) {
 		if v.err != nil || location == "" {
 			return v
 		}
-		if parts := rawurl.SplitReference(location); strings.HasPrefix(parts.RequestTarget(), "/") {
-			v.address = asBrowserSends(parts.RequestTarget())
-			continue
+		if parts := rawurl.SplitReference(location); parts.Slashes != "" {
+			location = "//" + crawledHost + parts.RequestTarget()
 		}
-		base, _ := url.ParseRequestURI(v.address) // the edge has taken it
-		next, err := base.Parse(location)
-		if err != nil {
-			return visit{err: err}
-		}
-		v.address = asBrowserSends(next.RequestURI())
+		v.address, _ = resolveLink(v.address, location)
 	}
 	v.isLoop = true
 	return v

@@ -102,6 +102,10 @@ func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
 		}
 	}
 
+	origin := startMockOrigin(t, routeWithRedirects)
+	e.serve(t, "forward_auth "+forwardAuth+"handle {\ncanonicalize {\nfix trailing_slash\n}"+origin.proxy()+"}")
+	expect(t, "an origin that needs two redirects", e.expectPage(t, "/public?%ff").body, "public")
+
 	// The first request does not lead round such a rule either.
 	const fixes = "canonicalize {\nfix path_param backslash\n}\n"
 	password := "basic_auth /admin/* {\nann " + passwordHash(t) + "\n}\n"

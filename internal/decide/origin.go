@@ -157,12 +157,13 @@ func (d *Decider) findLoop(x Exchange) (wanted Spelling, isLoop bool) {
 // past it. location is what the client would be given.
 func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) bool {
 	next, _ := x.Resolve(x.Client, location)
+	isNewToRules := !IsCosmetic(wanted.Target, x.asked()) && !IsCosmetic(wanted.AsClient, x.Client)
 	switch {
 	case len(x.Followed) >= mostFollowed:
 		return false
 	case d.addressOf(next) == d.addressOf(x.Client):
 		return true
-	case x.SkipsRule != nil && !IsCosmetic(wanted.Target, x.Sent) && x.SkipsRule(wanted):
+	case x.SkipsRule != nil && isNewToRules && x.SkipsRule(wanted):
 		return false
 	case len(x.Followed) > 0: // from there the client would be sent to the first spelling again
 		return true
