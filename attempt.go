@@ -1,8 +1,6 @@
 package canonicalize
 
 import (
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -20,8 +18,6 @@ const (
 	mostDroppedTime  = 100 * time.Millisecond
 )
 
-var errAbandoned = errors.New("canonicalize follows this redirect, and does not need its body")
-
 // An attempt is one trip through the later handlers, and the writer of its answer. The
 // follower sees the header before it is sent. Nothing is buffered, so streams and
 // hijacked connections work through it.
@@ -33,15 +29,12 @@ type attempt struct {
 	follow       decide.Spelling // if set, the answer is being thrown away
 	droppedBytes int
 	deadline     *time.Timer
-	ctx          context.Context
-	abandon      context.CancelCauseFunc
+	ctx          abandonable
 }
 
 func (a *attempt) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, f *follower) error {
-	a.ResponseWriter, a.follower = w, f
-	// Unless the answer is abandoned, this context ends with the client's request.
-	a.ctx, a.abandon = context.WithCancelCause(r.Context())
-	*r = *r.WithContext(a.ctx)
+	a.ResponseWriter, a.follower, a.ctx.Context = w, f, r.Context()
+	*r = *r.WithContext(&a.ctx)
 	defer func() {
 		if !a.isDropped() {
 			return
@@ -56,8 +49,6 @@ func (a *attempt) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 }
 
 func (a *attempt) isDropped() bool { return a.follow.Target != "" }
-
-func (a *attempt) wasAbandoned() bool { return errors.Is(context.Cause(a.ctx), errAbandoned) }
 
 func (a *attempt) WriteHeader(status int) {
 	if status >= http.StatusOK { // 1xx answers come before the real one
@@ -75,7 +66,7 @@ func (a *attempt) begin(status int) {
 	}
 	a.hasStatus = true
 	if a.follow = a.follower.judgeAnswer(status, a.Header()); a.isDropped() {
-		a.deadline = time.AfterFunc(mostDroppedTime, func() { a.abandon(errAbandoned) })
+		a.deadline = time.AfterFunc(mostDroppedTime, a.ctx.abandon)
 	}
 }
 

@@ -70,7 +70,7 @@ func serveFollowing(w http.ResponseWriter, r *http.Request, next caddyhttp.Handl
 	if request != r {
 		copyPlaceholders(replacerOf(r), replacerOf(request), aboutTheAnswer)
 	}
-	if err != nil && f.first.wasAbandoned() { // the error routes get r, and need a context that works
+	if err != nil && f.first.ctx.isAbandoned() { // the error routes get r, and need a context that works
 		*r = *r.WithContext(f.start.request.Context())
 	}
 	return err

@@ -23,6 +23,10 @@ func TestAllocationsOnAnUnchangedRequest(t *testing.T) {
 				t.Errorf("preset %q, access log %t: %v allocations, %v; want at most %v", p.Preset, hasAccessLog, n, err, most)
 			}
 		}
+		// Under action redirect the answer to every request is watched.
+		if n, err := allocs.Added(&Handler{Action: policy.ActionRedirect}, hasAccessLog); err != nil || n > most+1 {
+			t.Errorf("action redirect, access log %t: %v allocations, %v; want at most %v", hasAccessLog, n, err, most+1)
+		}
 	}
 }
 
