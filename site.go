@@ -7,17 +7,17 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/check"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 )
 
-// surveyed holds the server that Caddy is provisioning. Only its first
-// instance can still read all its routes.
+// surveyed holds the server that Caddy is provisioning, so that only the first of its instances checks it.
 var surveyed struct {
 	sync.Mutex
 	server weak.Pointer[caddyhttp.Server]
 }
 
-// surveySite warns, once for each server, of instances that can never run.
+// surveySite warns, once for each server, of the problems in its routes.
 func surveySite(server *caddyhttp.Server, logger *zap.Logger) {
 	surveyed.Lock()
 	defer surveyed.Unlock()
@@ -25,12 +25,20 @@ func surveySite(server *caddyhttp.Server, logger *zap.Logger) {
 		return
 	}
 	surveyed.server = weak.Make(server)
-	var errorRoutes []*routes.Route
-	if server.Errors != nil {
-		errorRoutes = routes.NotYetLoaded(server.Errors.Routes)
+	problems, err := check.AtLoad(func() *routes.Server { return routes.FromLoading(server) })
+	if err != nil {
+		logger.Warn("the config is loaded, but could not be checked", zap.Error(err))
 	}
-	for _, u := range append(routes.FindUnreachable(routes.NotYetLoaded(server.Routes)), routes.FindUnreachable(errorRoutes)...) {
-		logger.Warn("a canonicalize instance can never run, because an earlier one takes all its requests",
-			zap.String("instance", u.For), zap.String("earlier", u.TakenBy), zap.String("hint", u.Hint))
+	for _, p := range problems {
+		message := "caddy canonicalize check finds a problem in this config"
+		fields := []zap.Field{
+			zap.String("kind", string(p.Kind)), zap.String("site", p.Site),
+			zap.String("detail", p.Detail), zap.String("hint", p.Hint),
+		}
+		if p.Kind == check.Unreachable {
+			message = "a canonicalize instance can never run, because an earlier one takes all its requests"
+			fields = append(fields, zap.String("instance", p.Instance), zap.String("earlier", p.Earlier))
+		}
+		logger.Warn(message, fields...)
 	}
 }

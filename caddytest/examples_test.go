@@ -51,7 +51,7 @@ func TestExamples(t *testing.T) {
 			e := example{newEdge(t), text}
 			test(t, e)
 			log, _ := os.ReadFile(e.logFile()) // there is none if no config was loaded
-			for _, warning := range []string{"can never run", "literal name"} {
+			for _, warning := range []string{`"kind":`, "literal name"} {
 				expect(t, "a warning at load", strings.Contains(string(log), warning), false)
 			}
 		})

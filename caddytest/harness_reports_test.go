@@ -39,7 +39,7 @@ func (e *edge) takeLog(t checker, logger string) (entries []logEntry) {
 	must(t, err)
 	text := string(data[:strings.LastIndexByte(string(data), '\n')+1])
 	for line := range strings.Lines(text[e.logRead:]) {
-		isWarningAtLoad := strings.Contains(line, "can never run")
+		isWarningAtLoad := strings.Contains(line, `"kind":`)
 		if strings.Contains(line, `"logger":"`+logger) && !isWarningAtLoad {
 			var entry logEntry
 			must(t, json.Unmarshal([]byte(line), &entry))

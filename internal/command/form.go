@@ -20,7 +20,7 @@ func filterForm(cmd *cobra.Command, h *handlers, args []string) error {
 	if len(args) > 0 {
 		return errors.New("--form reads standard input, and takes no argument")
 	}
-	if h.router != nil {
+	if h.haveSeveralPolicies() {
 		return h.askForHandler("the URL")
 	}
 	d := h.instances[0].Decider

@@ -21,66 +21,107 @@ import (
 
 // handlers gives each input to one of a config's instances.
 type handlers struct {
-	instances []audit.Instance
+	instances []audit.Instance // only the first, if they are all alike
 	redactor  logtext.Redactor // hides what any of them hides
 	host      string           // of inputs that have none
 	warnings  []string
-	listing   string // for a message that asks for --handler
+	described []string // for a message that asks for --handler
 
 	router  *routes.Router // nil if the first instance takes every input
-	byJSON  map[string]int
-	byRoute map[*routes.Handler]int
+	indexOf map[*routes.Handler]int
+
+	// The instances are alike, and one gets all of its site. So it gets any input whose site is unknown.
+	takesAnyHostless bool
 }
 
-func newHandlers(found []foundHandler) (*handlers, error) {
-	h := &handlers{byJSON: map[string]int{}, byRoute: map[*routes.Handler]int{}}
-	var secrets []policy.Names
-	for i, f := range found {
-		text := caddy.RemoveMetaFields(f.json)
-		var settings config.Settings
-		if err := caddy.StrictUnmarshalJSON(text, &settings); err != nil {
-			return nil, fmt.Errorf("handler %d: %w", i+1, err)
+// eachInstance reads the instances in the order in which --handler counts them.
+func eachInstance(model *routes.Config, visit func(*routes.Server, *routes.Step, config.Settings) error) error {
+	number := 0
+	for _, server := range model.Servers {
+		for _, step := range server.Steps() {
+			if !step.IsInstance() {
+				continue
+			}
+			number++
+			var settings config.Settings
+			err := caddy.StrictUnmarshalJSON(step.JSON(), &settings)
+			if err == nil {
+				err = visit(server, step, settings)
+			}
+			if err != nil {
+				return fmt.Errorf("handler %d: %w", number, err)
+			}
 		}
-		d, err := decide.New(settings)
-		if err != nil {
-			return nil, fmt.Errorf("handler %d: %w", i+1, err)
+	}
+	return nil
+}
+
+func newHandlers(model *routes.Config) (*handlers, error) {
+	h := &handlers{indexOf: map[*routes.Handler]int{}}
+	var secrets []policy.Names
+	compiled := map[string]*decide.Decider{}
+	err := eachInstance(model, func(server *routes.Server, step *routes.Step, settings config.Settings) (err error) {
+		text, number := string(step.JSON()), len(h.instances)+1
+		if compiled[text] == nil {
+			if compiled[text], err = decide.New(settings); err != nil {
+				return err
+			}
+			secrets = append(secrets, settings.Redact)
 		}
 		for _, warning := range settings.Warnings() {
-			h.warnings = append(h.warnings, fmt.Sprintf("handler %d: %s", i+1, warning))
+			h.warnings = append(h.warnings, fmt.Sprintf("handler %d: %s", number, warning))
 		}
-		hasMatcher := slices.ContainsFunc(f.matchers, isNarrowerThanASite)
+		where := matchersAround(server, step)
+		h.indexOf[step.Handler] = number - 1
 		h.instances = append(h.instances, audit.Instance{
-			Decider: d, Number: i + 1, Where: strings.Join(f.matchers, " "), HasMatcher: hasMatcher,
+			Decider: compiled[text], Number: number, Where: strings.Join(where, " "),
+			HasMatcher: !step.IsForWholeSite(),
 		})
-		described := strings.Join(append(f.matchers, string(f.json)), "  ")
-		h.listing += fmt.Sprintf("\n  %d  %s  %s", i+1, d.PolicyID, described)
-		if _, isRepeated := h.byJSON[string(text)]; !isRepeated {
-			h.byJSON[string(text)] = i
-		}
-		secrets = append(secrets, settings.Redact)
-	}
+		h.described = append(h.described,
+			fmt.Sprintf("\n  %d  %s  %s", number, compiled[text].PolicyID, strings.Join(append(where, text), "  ")))
+		return nil
+	})
 	h.redactor = logtext.NewRedactor(secrets...)
-	return h, nil
+	return h, err
 }
 
-func (h *handlers) areAlike(i, j int) bool {
-	if i == audit.NoInstance || j == audit.NoInstance {
-		return i == j
-	}
-	a, b := h.instances[i], h.instances[j]
-	return a.PolicyID == b.PolicyID && a.Action == b.Action
-}
-
-// routeUnlessAlike evaluates matchers only if the handlers differ. Otherwise any of them will do.
-func (h *handlers) routeUnlessAlike(config json.RawMessage) (err error) {
-	for i := range h.instances {
-		if !h.areAlike(0, i) {
-			h.router, err = routes.NewRouter(config)
-			return err
+// matchersAround returns the JSON that tells one instance from another.
+func matchersAround(server *routes.Server, step *routes.Step) (texts []string) {
+	for b := range step.Around() {
+		if len(b.Match) > 0 {
+			text, _ := json.Marshal(b.Match) // it was valid JSON a moment ago
+			texts = append(texts, string(text))
 		}
 	}
-	h.instances = h.instances[:1]
-	return nil
+	if server.Listen != nil {
+		text, _ := json.Marshal(server.Listen) // a list of strings
+		texts = append(texts, string(text))
+	}
+	slices.Reverse(texts)
+	return texts
+}
+
+func (h *handlers) listing() string { return strings.Join(h.described, "") }
+
+func areAlike(a, b audit.Instance) bool {
+	return a.PolicyID == b.PolicyID && a.Action == b.Action && slices.Equal(a.Settings.Signed, b.Settings.Signed)
+}
+
+func (h *handlers) haveSeveralPolicies() bool { return len(h.instances) > 1 }
+
+// follow makes inputs take the config's routes. It spares them the way if it cannot matter.
+func (h *handlers) follow(model *routes.Config) (err error) {
+	differs := func(other audit.Instance) bool { return !areAlike(h.instances[0], other) }
+	if !slices.ContainsFunc(h.instances, differs) {
+		h.instances = h.instances[:1]
+		clear(h.indexOf) // which makes it 0 for each
+		some, all := model.StartsWithInstance()
+		if h.takesAnyHostless = some; all {
+			return nil
+		}
+	}
+	h.router, err = routes.NewRouter(model)
+	return err
 }
 
 func (h *handlers) askForHandler(lacks ...string) error {
@@ -89,7 +130,7 @@ func (h *handlers) askForHandler(lacks ...string) error {
 		advice = "give --host, or " + advice
 	}
 	return fmt.Errorf("the config holds several policies, and which one applies depends on %s, "+
-		"which the input lacks; %s:%s", cmp.Or(strings.Join(lacks, " and "), "the port"), advice, h.listing)
+		"which the input lacks; %s:%s", cmp.Or(strings.Join(lacks, " and "), "the port"), advice, h.listing())
 }
 
 // route returns the index of the instance that Caddy would give a request to,
@@ -102,30 +143,36 @@ func (h *handlers) route(r *decide.Request) (instance int, err error) {
 		return audit.NoInstance, nil
 	}
 	input := routes.Input{Method: r.Method, Scheme: r.Scheme, Host: cmp.Or(r.Host, h.host), Target: r.Target}
+	if h.takesAnyHostless && !h.router.ServesHost(input) {
+		return 0, nil
+	}
 	arrivals, lacks := h.router.Route(input)
 	if len(arrivals) == 0 {
 		return audit.NoInstance, nil
 	}
-	first := arrivals[0]
-	for _, other := range arrivals[1:] {
-		if !h.areAlike(h.indexOf(first.Instance), h.indexOf(other.Instance)) || other.Target != first.Target {
+	// If the input does not say whether it meets an instance, it is taken to.
+	candidates := slices.DeleteFunc(slices.Clone(arrivals), func(a routes.Arrival) bool { return a.Instance == nil })
+	if len(candidates) == 0 {
+		r.Target = agreedOn(arrivals, r.Target).Target
+		return audit.NoInstance, nil
+	}
+	instance = h.indexOf[candidates[0].Instance]
+	for _, other := range candidates[1:] {
+		if !areAlike(h.instances[instance], h.instances[h.indexOf[other.Instance]]) {
 			return 0, h.askForHandler(lacks...)
 		}
 	}
-	r.Target, r.IsAltered = first.Target, first.IsAltered
-	return h.indexOf(first.Instance), nil
+	arrival := agreedOn(candidates, r.Target)
+	r.Target, r.IsAltered = arrival.Target, arrival.IsAltered
+	return instance, nil
 }
 
-func (h *handlers) indexOf(instance *routes.Handler) int {
-	if instance == nil {
-		return audit.NoInstance
+// agreedOn leaves a target as it was sent if the ways differ in what they rewrite it to.
+func agreedOn(arrivals []routes.Arrival, sent string) routes.Arrival {
+	if slices.ContainsFunc(arrivals, func(a routes.Arrival) bool { return a.Target != arrivals[0].Target }) {
+		return routes.Arrival{Target: sent}
 	}
-	i, isKnown := h.byRoute[instance]
-	if !isKnown {
-		i = h.byJSON[string(instance.JSON())]
-		h.byRoute[instance] = i
-	}
-	return i
+	return arrivals[0]
 }
 
 // forInput routes a target or a whole URL as a GET. It returns the input as it
@@ -135,10 +182,13 @@ func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err
 		return h.instances[0].Decider, input, nil
 	}
 	parts, _ := rawurl.Split(input)
-	if strings.HasPrefix(input, "/") {
+	switch {
+	case strings.HasPrefix(input, "/"):
 		parts.Target = input
-	} else if parts.Slashes == "" {
+	case parts.Slashes == "" && h.haveSeveralPolicies():
 		return nil, "", h.askForHandler("a path that starts with /")
+	case parts.Slashes == "":
+		return h.instances[0].Decider, input, nil
 	}
 	r := decide.Request{
 		Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: parts.RequestTarget(),

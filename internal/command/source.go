@@ -11,6 +11,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/audit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -71,7 +72,7 @@ func (s *source) fromFlags() (*handlers, error) {
 	return &handlers{instances: []audit.Instance{{Decider: d}}}, err
 }
 
-func (s *source) fromConfig(isPicked bool) (*handlers, error) {
+func (s *source) readModel() (*routes.Config, error) {
 	for _, name := range s.envFiles {
 		if err := loadEnvFile(name); err != nil {
 			return nil, fmt.Errorf("--envfile %s: %w", name, err)
@@ -81,17 +82,25 @@ func (s *source) fromConfig(isPicked bool) (*handlers, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := newHandlers(findHandlers(text, nil))
+	return routes.Parse(text)
+}
+
+func (s *source) fromConfig(isPicked bool) (*handlers, error) {
+	model, err := s.readModel()
+	if err != nil {
+		return nil, err
+	}
+	h, err := newHandlers(model)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(h.instances) == 0:
 		return nil, errors.New("it has no canonicalize handler")
 	case isPicked && (s.handler < 1 || s.handler > len(h.instances)):
-		return nil, fmt.Errorf("it has no handler %d; valid choices:%s", s.handler, h.listing)
+		return nil, fmt.Errorf("it has no handler %d; valid choices:%s", s.handler, h.listing())
 	case isPicked:
 		h.instances = h.instances[s.handler-1 : s.handler]
 		return h, nil
 	}
-	return h, h.routeUnlessAlike(text)
+	return h, h.follow(model)
 }

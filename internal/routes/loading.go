@@ -8,37 +8,76 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// NotYetLoaded returns a server's routes while Caddy provisions it, one for each
-// in list. Caddy discards a route's JSON once all its handlers are loaded, so the
-// first instance of a server still sees its own route and all later ones, and
-// the earlier ones are empty.
-func NotYetLoaded(list caddyhttp.RouteList) []*Route {
-	routes := make([]*Route, len(list))
-	for i, source := range list {
-		route := &Route{Group: source.Group, Match: source.MatcherSetsRaw, Terminal: source.Terminal}
-		for _, text := range source.HandlersRaw {
-			if h := new(Handler); json.Unmarshal(text, h) == nil { // Caddy reports the others
-				route.Handle = append(route.Handle, h)
-			}
+// FromLoading returns the model of a server that Caddy is provisioning. Caddy
+// discards a route's JSON once it has loaded the route's modules, so for the
+// routes before the one that is being loaded, the modules are read instead.
+func FromLoading(server *caddyhttp.Server) *Server {
+	s := &Server{Listen: server.Listen, Routes: fromList(server.Routes), Named: map[string]*Route{}}
+	if server.Errors != nil {
+		s.Errors.Routes = fromList(server.Errors.Routes)
+	}
+	for name, route := range server.NamedRoutes {
+		if route != nil {
+			s.Named[name] = fromRoute(route)
 		}
-		for _, set := range source.MatcherSets {
-			route.Match = append(route.Match, setAsJSON(set))
-		}
-		routes[i] = route
+	}
+	return s
+}
+
+func fromList(list caddyhttp.RouteList) (routes []*Route) {
+	for i := range list {
+		routes = append(routes, fromRoute(&list[i]))
 	}
 	return routes
 }
 
-// setAsJSON writes matchers that are loaded already. Those that hold other
-// matchers have lost their JSON, so all but host and path equal only themselves.
-func setAsJSON(set caddyhttp.MatcherSet) caddy.ModuleMap {
-	matchers := caddy.ModuleMap{}
-	for _, matcher := range set {
-		name := caddy.GetModuleName(matcher)
-		if name != "host" && name != "path" {
-			matcher = fmt.Sprintf("%p", matcher)
+func fromRoute(source *caddyhttp.Route) *Route {
+	route := &Route{Group: source.Group, Terminal: source.Terminal}
+	route.Match = append(fromMatchers(source.MatcherSets), source.MatcherSetsRaw...)
+	for _, text := range source.HandlersRaw {
+		if h := new(Handler); h.UnmarshalJSON(text) == nil { // Caddy reports the others
+			route.Handle = append(route.Handle, h)
 		}
-		matchers[name], _ = json.Marshal(matcher) // a list of strings, or a string
 	}
-	return matchers
+	for _, module := range source.Handlers {
+		route.Handle = append(route.Handle, fromModule(module))
+	}
+	return route
+}
+
+// fromModule reads the settings of those of Caddy's handlers that the model
+// looks into. Another module may not be safe to read once it runs.
+func fromModule(module caddyhttp.MiddlewareHandler) *Handler {
+	h := &Handler{Name: caddy.GetModuleName(module)}
+	if subroute, ok := module.(*caddyhttp.Subroute); ok {
+		h.routes = fromList(subroute.Routes)
+		if subroute.Errors != nil {
+			h.branches = []branch{{fromList(subroute.Errors.Routes), true}}
+		}
+	}
+	switch h.Name {
+	case "error", "file_server", "invoke", "reverse_proxy", "rewrite", "static_response", "vars":
+		if text, err := json.Marshal(module); err == nil {
+			_ = json.Unmarshal(text, &h.members) // it is an object
+		}
+	}
+	return h
+}
+
+// fromMatchers writes loaded matchers as JSON. All but host, path and not equal only themselves.
+func fromMatchers(sets []caddyhttp.MatcherSet) (written []caddy.ModuleMap) {
+	for _, set := range sets {
+		matchers := caddy.ModuleMap{}
+		for _, matcher := range set {
+			name := caddy.GetModuleName(matcher)
+			if not, ok := matcher.(*caddyhttp.MatchNot); ok {
+				matcher = fromMatchers(not.MatcherSets)
+			} else if name != "host" && name != "path" {
+				matcher = fmt.Sprintf("%p", matcher)
+			}
+			matchers[name], _ = json.Marshal(matcher) // it holds only strings
+		}
+		written = append(written, matchers)
+	}
+	return written
 }

@@ -27,7 +27,8 @@ type anyOf [][]matcher
 
 type matcher struct {
 	module  caddyhttp.RequestMatcherWithError
-	negated anyOf  // of a "not", instead of module
+	negated anyOf // of a "not", instead of module
+	isHost  bool
 	needs   []need // beside the method and the target
 }
 
@@ -119,6 +120,7 @@ func loadMatcher(ctx caddy.Context, name string, settings json.RawMessage) (m ma
 		m.negated, err = loadMatchers(ctx, sets)
 		return m, err
 	}
+	m.isHost = name == "host"
 	if m.needs = needsOf(name, settings); !canBeMet(m.needs) {
 		return m, nil
 	}
@@ -147,6 +149,7 @@ func (t *trip) matches(sets anyOf) (result answer, lacks []need) {
 }
 
 func (t *trip) matchesOne(m matcher) (answer, []need) {
+	t.hasReadTarget = t.hasReadTarget || !m.isHost
 	if lacks := t.unmet(m.needs); len(lacks) > 0 {
 		return unknown, lacks
 	}

@@ -3,12 +3,11 @@ package routes
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
@@ -20,56 +19,62 @@ type Router struct {
 	servers  []*server
 	matchers map[*Route]anyOf
 	rewrites map[*Handler]*rewrite.Rewrite
+
+	sites map[address]*knownSite // a log has few addresses, and many requests for each
 }
+
+// An address is the part of an input that chooses the site.
+type address struct{ scheme, host string }
+
+type knownSite struct {
+	servers []*server // nil if no site serves the address
+	first   *Handler  // the instance of every request, once a trip has shown that the rest of the input does not matter
+}
+
+const mostKnownSites = 10_000
 
 type server struct {
-	Listen      []string          `json:"listen"`
-	Routes      []*Route          `json:"routes"`
-	NamedRoutes map[string]*Route `json:"named_routes"`
+	*Server
+	index *hostIndex
 }
 
-// NewRouter reads the HTTP servers of a config.
-func NewRouter(config json.RawMessage) (*Router, error) {
-	var root struct {
-		Apps struct {
-			HTTP struct{ Servers map[string]*server }
-		}
-	}
-	if err := json.Unmarshal(caddy.RemoveMetaFields(config), &root); err != nil {
-		return nil, err
-	}
+// NewRouter loads the matchers and the rewrites of a config.
+func NewRouter(c *Config) (*Router, error) {
 	ctx, cancel := caddy.NewContext(caddy.Context{Context: context.Background()})
 	defer cancel() // the modules that are loaded here have nothing to clean up
 
 	r := &Router{matchers: map[*Route]anyOf{}, rewrites: map[*Handler]*rewrite.Rewrite{}}
-	var err error
-	for _, name := range slices.Sorted(maps.Keys(root.Apps.HTTP.Servers)) {
-		s := cmp.Or(root.Apps.HTTP.Servers[name], new(server))
-		r.servers = append(r.servers, s)
-		all := slices.AppendSeq(slices.Clone(s.Routes), maps.Values(s.NamedRoutes))
-		walk(all, nil, func(h *Handler, around []*Route) {
-			err = cmp.Or(err, r.load(ctx, h, around))
-		})
+	r.sites = map[address]*knownSite{}
+	for _, s := range c.Servers {
+		r.servers = append(r.servers, &server{s, indexHosts(s.Routes)})
+		for _, step := range s.Steps() {
+			if err := r.load(ctx, step); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return r, err
+	return r, nil
 }
 
-func (r *Router) load(ctx caddy.Context, h *Handler, around []*Route) (err error) {
-	for _, route := range around {
-		if _, isLoaded := r.matchers[route]; !isLoaded {
-			if r.matchers[route], err = loadMatchers(ctx, route.Match); err != nil {
+func (r *Router) load(ctx caddy.Context, step *Step) (err error) {
+	if step.IsInErrorRoute() {
+		return nil
+	}
+	for b := range step.Around() {
+		if _, isLoaded := r.matchers[b.Route]; !isLoaded {
+			if r.matchers[b.Route], err = loadMatchers(ctx, b.Match); err != nil {
 				return err
 			}
 		}
 	}
-	if h.Name != "rewrite" {
+	if step.Name != "rewrite" {
 		return nil
 	}
-	module, err := ctx.LoadModuleByID("http.handlers.rewrite", h.JSON())
+	module, err := ctx.LoadModuleByID("http.handlers.rewrite", step.JSON())
 	if err != nil {
 		return fmt.Errorf("loading a rewrite: %w", err)
 	}
-	r.rewrites[h], _ = module.(*rewrite.Rewrite)
+	r.rewrites[step.Handler], _ = module.(*rewrite.Rewrite)
 	return nil
 }
 
@@ -85,16 +90,76 @@ type Arrival struct {
 
 // Route returns the ways in which a request may end up. There are several if that
 // depends on something which the input lacks, and then lacks names it. There is
-// none if no site serves the request.
+// none if Caddy answers the request itself, before any instance.
 //
 // The instance is the first live one, or else the last dry run.
 func (r *Router) Route(in Input) (arrivals []Arrival, lacks []string) {
+	if !r.ServesHost(in) { // the log may have a name that a proxy in front replaces
+		in.Host = ""
+	}
+	site := r.siteOf(in)
+	if site.first != nil {
+		return []Arrival{{Instance: site.first, Target: in.Target}}, nil
+	}
 	t := newTrip(r, in)
-	t.tryServers(r.serversOnPort(in))
-	if len(t.arrivals) == 0 { // the port may be that of a load balancer in front
-		t.tryServers(r.servers)
+	t.tryServers(site.servers)
+	if !t.hasReadTarget && len(t.arrivals) == 1 {
+		site.first = t.arrivals[0].Instance
 	}
 	return t.arrivals, t.lacks
+}
+
+// ServesHost reports whether an input has a host, and the config a site for it.
+func (r *Router) ServesHost(in Input) bool { return in.Host != "" && r.siteOf(in).servers != nil }
+
+func (r *Router) siteOf(in Input) *knownSite {
+	key := address{in.Scheme, in.Host}
+	if site := r.sites[key]; site != nil {
+		return site
+	}
+	if len(r.sites) >= mostKnownSites {
+		clear(r.sites)
+	}
+	site := &knownSite{servers: r.serversFor(newTrip(r, in))}
+	r.sites[address{strings.Clone(in.Scheme), strings.Clone(in.Host)}] = site // they may be parts of a long line
+	return site
+}
+
+// serversFor returns the servers that may get a request, or nil if none has a site for its host.
+func (r *Router) serversFor(t *trip) []*server {
+	// If the input's port has no site for it, the port is that of a load balancer in front.
+	for _, candidates := range [][]*server{r.serversOnPort(t.input), r.servers} {
+		var naming, catchingAll []*server
+		for _, s := range candidates {
+			switch {
+			case t.input.Host == "" || t.isNamedBy(s):
+				naming = append(naming, s)
+			case len(s.index.forAny) > 0:
+				catchingAll = append(catchingAll, s)
+			}
+		}
+		if naming != nil {
+			return naming
+		}
+		if catchingAll != nil {
+			return catchingAll
+		}
+	}
+	return nil
+}
+
+func (t *trip) isNamedBy(s *server) bool {
+	if !s.index.isInexact {
+		return len(s.index.naming(t.hostname)) > 0
+	}
+	for _, route := range s.Routes {
+		for _, m := range slices.Concat(t.matchers[route]...) {
+			if result, _ := t.matchesOne(m); m.isHost && result != no {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r *Router) serversOnPort(in Input) (servers []*server) {

@@ -18,14 +18,16 @@ import (
 // answer, it goes both ways.
 type trip struct {
 	*Router
-	input   Input
-	request *http.Request // is set to a position before each use
-	repl    *caddy.Replacer
-	server  *server
-	visited map[visit]bool
+	input    Input
+	hostname string        // the input's host without its port, in small letters
+	request  *http.Request // is set to a position before each use
+	repl     *caddy.Replacer
+	server   *server
+	visited  map[visit]bool
 
-	arrivals []Arrival
-	lacks    []string
+	arrivals      []Arrival
+	lacks         []string
+	hasReadTarget bool // or anything else but the host
 }
 
 // A position is what the routes so far have made of the request.
@@ -44,6 +46,7 @@ type visit struct {
 
 func newTrip(r *Router, in Input) *trip {
 	t := &trip{Router: r, input: in, repl: caddy.NewReplacer()}
+	t.hostname = strings.ToLower((&url.URL{Host: in.Host}).Hostname())
 	request := &http.Request{Method: in.Method, Host: in.Host, URL: parseTarget(in.Target), Header: http.Header{}}
 	if in.Scheme == "https" {
 		request.TLS = new(tls.ConnectionState)
@@ -64,7 +67,11 @@ func parseTarget(target string) *url.URL {
 func (t *trip) tryServers(servers []*server) {
 	for _, t.server = range servers {
 		t.visited = map[visit]bool{}
-		t.throughRoutes(t.server.Routes, position{method: t.input.Method, target: t.input.Target}, t.endUnserved)
+		routes := t.server.Routes
+		if t.input.Host != "" && !t.server.index.isInexact {
+			routes = t.server.index.routesFor(t.hostname)
+		}
+		t.throughRoutes(routes, position{method: t.input.Method, target: t.input.Target}, t.endAtDryRun)
 	}
 }
 
@@ -101,7 +108,7 @@ func (t *trip) throughRoutes(routes []*Route, at position, next func(position)) 
 			inside.groups += " " + route.Group + " "
 		}
 		if route.Terminal {
-			after = t.endUnserved
+			after = t.endAtDryRun
 		}
 		t.throughHandlers(route.Handle, inside, after)
 	}
@@ -134,25 +141,28 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 	switch {
 	case h == nil:
 		rest(at)
-	case h.isInstance() && h.isDryRun():
+	case h.IsInstance() && !h.IsLive():
 		at.dryRun = t.arrivalAt(h, at)
 		rest(at)
-	case h.isInstance():
+	case h.IsInstance():
 		t.arrive(t.arrivalAt(h, at))
 	case h.Name == "subroute":
-		t.throughRoutes(h.Routes, at, rest)
+		t.throughRoutes(h.routes, at, rest)
 	case h.Name == "invoke":
 		t.invoke(h, at, rest)
 	case h.Name == "rewrite":
 		t.rewrite(h, at, rest)
-	case h.Name == "static_response", h.Name == "error":
-		t.endUnserved(at)
-	case h.serves() && at.dryRun.Instance == nil:
-		t.arrive(t.arrivalAt(nil, at))
-	case h.serves():
-		t.arrive(at.dryRun)
-	default:
+	case !h.ends():
+		for _, b := range h.branches { // whether it runs them is the handler's own affair
+			if !b.isForErrors {
+				t.throughRoutes(b.routes, at, rest)
+			}
+		}
 		rest(at)
+	case h.Serves() && at.dryRun.Instance == nil:
+		t.arrive(t.arrivalAt(nil, at))
+	default:
+		t.endAtDryRun(at)
 	}
 }
 
@@ -162,19 +172,14 @@ func (t *trip) invoke(h *Handler, at position, next func(position)) {
 		return
 	}
 	at.invoked += call
-	t.throughRoutes([]*Route{t.server.NamedRoutes[member[string](h, "name")]}, at, func(at position) {
+	t.throughRoutes([]*Route{t.server.Named[Member[string](h, "name")]}, at, func(at position) {
 		at.invoked = outside
 		next(at)
 	})
 }
 
-// serves is false for forward_auth, a proxy whose handle_response lets the request go on.
-func (h *Handler) serves() bool {
-	isForwardAuth := h.members["handle_response"] != nil && h.members["rewrite"] != nil
-	return (h.Name == "reverse_proxy" && !isForwardAuth) || (h.Name == "file_server" && !member[bool](h, "pass_thru"))
-}
-
 func (t *trip) rewrite(h *Handler, at position, next func(position)) {
+	t.hasReadTarget = true
 	if lacks := t.unmet(placeholderNeeds(h.JSON())); len(lacks) > 0 {
 		t.lack(lacks)
 		next(at) // a second way, so that the result counts as unknown where the target matters
@@ -190,9 +195,8 @@ func (t *trip) arrivalAt(instance *Handler, at position) Arrival {
 	return Arrival{instance, at.target, at.target != t.input.Target || at.method != t.input.Method}
 }
 
-// endUnserved ends a way on which no upstream and no file server gets the
-// request. It counts only if a dry run has seen the request.
-func (t *trip) endUnserved(at position) {
+// endAtDryRun ends a way that has met no live instance. It counts only if a dry run has seen the request.
+func (t *trip) endAtDryRun(at position) {
 	if at.dryRun.Instance != nil {
 		t.arrive(at.dryRun)
 	}
