@@ -1,4 +1,4 @@
-// Package command is "caddy canonicalize": the filter, explain and audit.
+// Package command is "caddy canonicalize": the filter, explain, audit and check.
 package command
 
 import (
@@ -12,7 +12,7 @@ import (
 var Canonicalize = caddycmd.Command{
 	Name:  "canonicalize",
 	Usage: "[--config <path> [--handler <n>] | --mode <mode> --preset <name>] [--form | URL...]",
-	Short: "Prints the canonical form of URLs, explains one, or audits a log",
+	Short: "Prints the canonical form of URLs, explains one, audits a log, or checks a config",
 	Long: `
 Prints one line for each URL given, or for each line of standard input: what
 the canonicalize handler would send upstream, and so the key of a cache there.
@@ -74,5 +74,5 @@ a sample of the URLs that the policy changes, in both spellings.`,
 	options.addFlags(audit)
 	audit.RunE = withHandlers(options.run)
 
-	cmd.AddCommand(explain, audit)
+	cmd.AddCommand(explain, audit, checkCommand(source))
 }

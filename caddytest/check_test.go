@@ -1,0 +1,229 @@
+package caddytest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+type checkReport struct {
+	Problems []struct{ Kind, Site, Detail, Hint string }
+	Notes    []struct{ Site, Detail string }
+}
+
+func checkCaddyfile(t *testing.T, caddyfile string) (report checkReport) {
+	t.Helper()
+	got := runCommand(t, "", "check", "--json", "--config", writeFile(t, t.TempDir(), "Caddyfile", caddyfile))
+	expect(t, "standard error", got.stderr, "")
+	must(t, json.Unmarshal([]byte(got.stdout), &report))
+	expect(t, "exit status", got.status, min(1, len(report.Problems)))
+	return report
+}
+
+// warningsAtLoad returns the kinds that the edge has warned of since the last call, by site.
+func (e *edge) warningsAtLoad(t *testing.T) map[string][]string {
+	t.Helper()
+	text, err := os.ReadFile(e.logFile())
+	must(t, err)
+	kinds := map[string][]string{}
+	for line := range strings.Lines(string(text[e.logRead:])) {
+		var entry struct{ Level, Kind, Site string }
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Level == "warn" && entry.Kind != "" {
+			host, _, _ := strings.Cut(entry.Site, ":")
+			kinds[host] = append(kinds[host], entry.Kind)
+		}
+		expect(t, line, strings.Contains(line, "could not be checked"), false)
+	}
+	e.logRead = len(text)
+	return kinds
+}
+
+// A harm is a site with one problem. Its hint goes where the site has HINT.
+type harm struct {
+	kind        string
+	warnsAtLoad bool
+	site        string
+	edits       []string // what the detail says to do beside that, as pairs of an old and a new text
+	target      string
+	before      string // the status and a part of the answer
+	after       string
+}
+
+func harmsOfEachKind() map[string]harm {
+	const (
+		guard     = "canonicalize {\npreset guard\n}\n"
+		redirect  = "canonicalize {\naction redirect\n}\n"
+		rule      = "@admin path /app/admin /app/admin/*\nbasic_auth @admin USERS\n"
+		shortRule = "@admin path /admin /admin/*\nbasic_auth @admin USERS\n"
+		tomcat    = "reverse_proxy TOMCAT\n"
+		leak      = "200 PROTECTED"
+		inParam   = "/app/admin;x/page.txt"
+	)
+	return map[string]harm{
+		"an instance in handle": {
+			"after_rule", true, "HINT\n" + rule + "handle {\n" + guard + tomcat + "}", []string{guard, ""},
+			inParam, leak, "401",
+		},
+		"an instance beside the handle of a rule": {
+			"after_rule", true,
+			"HINT\nhandle /app/admin* {\nrespond 403\n}\nhandle {\n" + guard + tomcat + "}",
+			[]string{guard, ""}, "/app;x/admin/page.txt", leak, "403",
+		},
+		"no instance yet": {"unprotected_rule", false, "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
+		"a list that lacks a rule": {
+			"unprotected_rule", true, "canonicalize {\nprotect /other\nHINT\n}\n" + rule + tomcat, nil,
+			inParam, leak, "400",
+		},
+		"a rule inside handle_path": {
+			"unprotected_rule", false, "canonicalize {\nHINT\n}\nhandle_path /x/* {\n" + rule + tomcat + "}", nil,
+			"/x" + inParam, leak, "400",
+		},
+		"an instance that a spelling avoids": {
+			"unprotected_rule", false, "HINT\ncanonicalize /app/* {\npreset guard\n}\n" + rule + tomcat, nil,
+			"/app;x/admin/page.txt", leak, "400",
+		},
+		"a rewrite that decodes": {
+			"undone", true, guard + shortRule + "handle {\nHINT\nrewrite * /app{path}\n" + tomcat + "}",
+			[]string{"rewrite * /app{path}", ""}, "/admin%3Bx/page.txt", leak, "404",
+		},
+		"a proxy's rewrite": {
+			"undone", true, guard + shortRule + "reverse_proxy TOMCAT {\nrewrite /app{path}\n}",
+			[]string{"reverse_proxy TOMCAT {\nrewrite /app{path}\n}", "route {\nHINT\n" + tomcat + "}"},
+			"/admin%3Bx/page.txt", leak, "404",
+		},
+		"a rewrite to the original URL": {
+			"undone", true,
+			guard + rule + "handle_path /app/* {\nHINT\nrewrite * {http.request.orig_uri}\n" + tomcat + "}",
+			[]string{"rewrite * {http.request.orig_uri}", ""}, "/app/admin%3Bx/page.txt", leak, "404",
+		},
+		"a prefix without its slash": {
+			"undone", true,
+			guard + "basic_auth /x/app/admin* USERS\nHINT\nhandle_path /x* {\n" + tomcat + "}\nrespond 410",
+			[]string{"/x* {", "/x/* {"}, "/xapp/admin/page.txt", leak, "410",
+		},
+		"a redirect in handle_path": {
+			"no_redirect", true, "HINT\nhandle_path /x/* {\n" + redirect + tomcat + "}", []string{redirect, ""},
+			"/x/app/%70ublic/page.txt", "200 public", "308",
+		},
+		"a placeholder alone": {
+			"no_instance", false, "HINT\nrespond <{http.canonicalize.uri}>", nil,
+			"/%61", "200 <{http.canonicalize.uri}>", "200 </a>",
+		},
+		"a stricter instance in handle": {
+			"unreachable", true, "HINT\ncanonicalize\nhandle /app/* {\ncanonicalize strict\n" + tomcat + "}",
+			[]string{"canonicalize strict\n", ""}, "/app/public/page.txt?%ff", "200 public", "400",
+		},
+	}
+}
+
+func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
+	e := newEdge(t)
+	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}")
+	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
+	for _, host := range []string{"a.test", ""} {
+		for name, h := range harmsOfEachKind() {
+			try := func(t *testing.T, site, want string) (report checkReport, warnings []string) {
+				t.Helper()
+				e.move(t)
+				caddyfile := fmt.Sprintf("http://%s:%s {\n%s\n}\n", host, port(e.plain), servers.Replace(site))
+				e.load(t, adapt(t, caddyfile))
+				res := e.send(t, request{host: "a.test", target: h.target})
+				status, text, _ := strings.Cut(want, " ")
+				if fmt.Sprint(res.status) != status || !strings.Contains(res.body, text) {
+					t.Fatalf("%s gets %d %.80q, want %s, from:\n%s", h.target, res.status, res.body, want, site)
+				}
+				for _, kinds := range e.warningsAtLoad(t) {
+					warnings = append(warnings, kinds...)
+				}
+				return checkCaddyfile(t, caddyfile), warnings
+			}
+			t.Run(name+" "+host, func(t *testing.T) {
+				report, warnings := try(t, strings.Replace(h.site, "HINT", "", 1), h.before)
+				if len(report.Problems) != 1 || report.Problems[0].Kind != h.kind {
+					t.Fatalf("got %+v, want one %s", report, h.kind)
+				}
+				expectEqual(t, "warnings at load", warnings, map[bool][]string{true: {h.kind}}[h.warnsAtLoad])
+
+				edited := strings.NewReplacer(h.edits...).Replace(h.site)
+				mended := strings.Replace(edited, "HINT", report.Problems[0].Hint, 1)
+				report, warnings = try(t, mended, h.after)
+				if len(report.Problems)+len(report.Notes)+len(warnings) > 0 {
+					t.Fatalf("got %+v and the warnings %v, from:\n%s", report, warnings, mended)
+				}
+			})
+		}
+	}
+}
+
+func TestCheckAsTheFirstStep(t *testing.T) {
+	dir := t.TempDir()
+	const caddyfile = "a.test {\nbasic_auth /admin/* {\nann x\n}\nreverse_proxy app:80\n}\n\nb.test {\nfile_server\n}\n"
+	const want = `a.test
+  unprotected_rule: A request can be served without meeting a live instance, so another spelling of
+  a path can get past basic_auth for /admin/*. Add this at the top level of the site:
+
+	canonicalize {
+		protect /admin/*
+	}
+
+  note: /admin is not under /admin/*, and some routers serve the same page there. If yours does, add
+  it to the matcher of basic_auth, and to protect.
+
+b.test
+  To start, add this at the top level of the site:
+
+	canonicalize
+
+1 problem and 1 note in 2 sites.
+Before you load the new config, try it on a log: caddy canonicalize audit --config FILE LOG
+`
+	expect(t, "from standard input", runCommand(t, caddyfile, "check", "--config", "-"), commandResult{want, "", 1})
+	t.Chdir(dir)
+	for _, text := range []string{caddyfile, "\uFEFF" + strings.ReplaceAll(caddyfile, "\n", "\r\n")} {
+		writeFile(t, dir, "Caddyfile", text)
+		expect(t, "from ./Caddyfile", runCommand(t, "", "check"), commandResult{want, "", 1})
+	}
+}
+
+func TestCheckRefusesWhatCaddyWould(t *testing.T) {
+	dir := t.TempDir()
+	const wrongSetting = `{"apps": {"http": {"servers": {"s": {"routes": [{"handle": [` +
+		`{"handler": "canonicalize", "action": "drop"}]}]}}}}}`
+	for cause, args := range map[string][]string{
+		"typo:3: unrecognized directive: prox": {"-c", writeFile(t, dir, "typo", "a.test {\n\nprox a\n}")},
+		"handler 1: unknown action":            {"-c", writeFile(t, dir, "wrong.json", wrongSetting)},
+		"it has no HTTP server":                {"-c", writeFile(t, dir, "none.json", "{}")},
+		"no such file":                         {"-c", filepath.Join(dir, "missing")},
+		"takes no --preset":                    {"--preset", "guard"},
+	} {
+		expectFailure(t, runCommand(t, "", append([]string{"check"}, args...)...), cause)
+	}
+}
+
+func TestCheckStartsNothing(t *testing.T) {
+	dir, upstream := t.TempDir(), startMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	// Loading this would fail, since the port is taken and the files are missing. It would also write a log.
+	report := checkCaddyfile(t, strings.NewReplacer("DIR", dir, "UPSTREAM", upstream.address).Replace(`
+		https://UPSTREAM {
+			tls DIR/cert.pem DIR/key.pem
+			log {
+				output file DIR/access.log
+			}
+			canonicalize
+			@secret path_regexp ^/secret
+			respond @secret 403
+			rewrite /old {file.DIR/target}
+			reverse_proxy UPSTREAM {
+				health_uri /health
+			}
+		}`))
+	expect(t, "problems", len(report.Problems), 0)
+	expect(t, "a note on the regular expression", strings.Contains(fmt.Sprint(report.Notes), "path_regexp"), true)
+	written, err := os.ReadDir(dir)
+	must(t, err)
+	expect(t, "files written, and requests sent", len(written)+len(upstream.take()), 0)
+}
