@@ -1,7 +1,7 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check]
 package main
 
 import (
@@ -28,6 +28,7 @@ var (
 // All parts but engine run a Caddy of their own on loopback, and read its use of CPU and memory from Linux's /proc.
 var parts = map[string]func(table) error{
 	"engine": measureEngine, "cost": measureCost, "limits": measureLimits, "audit": measureAudit,
+	"check":   measureCheck,
 	"protect": measureProtect,
 }
 
