@@ -45,6 +45,7 @@ func TestRedaction(t *testing.T) {
 		"/?pin=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
 		"/?sign=<<s>>&api_sign=<<s>>&apiSign=<<s>>&new_pw=<<s>>&pwd_new=<<s>>&pass_confirm=<<s>>&file_md5=<<s>>",
 		"/?confirmation_code=<<s>>&sms_code=<<s>>&2fa_code=<<s>>&user.verifyCode=<<s>>&one-time-code=<<s>>",
+		"/?apisign=<<s>>&newpw=<<s>>&phone_code=<<s>>&pin_code=<<s>>",
 		"/?connect.sid=<<s>>&user_session=<<s>>&login_ticket=<<s>>&SAMLart=<<s>>&_wpnonce=<<s>>",
 		"/in/<<eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln>>/a?t=<<eyJhbGciOiJub25lIn0%2EeyJhIjoxfQ.>>&page=eyJwYWdlIjoyfQ",
 		"/bot123456:<<AA-b_c>>/getMe", "/bot123456%3A<<AA>>", "/(S(<<abc123))>>/a.aspx", "/%28X%28<<1%29S%28a%29%29>>/a",

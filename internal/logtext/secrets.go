@@ -14,10 +14,11 @@ import (
 // and without digits at its end.
 var (
 	secretNames = nameset.New(strings.Fields(
-		"authorization code otp* pw samlart samlrequest samlresponse sid"))
+		"authorization code otp* samlart samlrequest samlresponse sid"))
 
-	secretEndings = strings.Fields("auth hmac jwt key nonce otp pass pwd session sig ticket")
-	ordinaryWords = strings.Fields("bypass compass donkey hockey hotkey jockey monkey turkey whiskey")
+	secretEndings = strings.Fields("auth hmac jwt key nonce otp pass pw pwd session sig sign ticket")
+	ordinaryWords = strings.Fields(`assign bypass callsign compass design donkey hockey hotkey jockey monkey resign
+		turkey whiskey`)
 
 	// Each is written as a prefix, and tried at every position of a name.
 	secretParts = nameset.New(strings.Fields(`accesscode* accesskey* apikey* appkey* assertion* authcode* authkey*
@@ -28,8 +29,8 @@ var (
 	secretWords = nameset.NewIgnoringCase(strings.Fields("hmac otp pass pw pwd sid sig sign"))
 
 	// A name that ends in code is secret if one of its words starts so. zip_code is not.
-	secretCodes = nameset.New(strings.Fields(`2fa* activat* backup* confirm* email* invit* login* magic* onetime*
-		recovery* security* signin* signup* sms* totp* twofa* unlock* validat* verif*`))
+	secretCodes = nameset.New(strings.Fields(`2fa* activat* backup* confirm* email* invit* login* magic* mobile*
+		onetime* phone* pin* recovery* security* signin* signup* sms* totp* twofa* unlock* validat* verif*`))
 )
 
 const shortestSecretPart = len("token")
