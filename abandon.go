@@ -45,4 +45,6 @@ func (c *abandonable) abandon() {
 	c.cancel(errAbandoned)
 }
 
-func (c *abandonable) isAbandoned() bool { return errors.Is(context.Cause(c.cancelable()), errAbandoned) }
+func (c *abandonable) isAbandoned() bool {
+	return errors.Is(context.Cause(c.cancelable()), errAbandoned)
+}

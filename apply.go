@@ -38,16 +38,10 @@ func applyToOriginal(r *http.Request, j *judgement) (mayEcho bool, err error) {
 	if j.handler.Action == policy.ActionPass {
 		return false, nil
 	}
-	original := j.handler.decider.Original(j.client, j.raw, j.Forward)
-	if j.KeepsPath {
-		path, _ := rawurl.CutQuery(j.client)
-		_, query := rawurl.CutQuery(original)
-		original = path + query
-	}
-	switch {
+	switch original := j.handler.decider.Original(j.client, j.raw, j.Forward); {
 	case original == j.client:
 		return false, nil
-	case j.RemovesFinalSlash() && !j.KeepsPath:
+	case j.RemovesFinalSlash():
 		// php_fastcgi adds a slash to the placeholder's path, which would then have two.
 		return false, applyOriginalAndPlaceholders(r, original)
 	default:

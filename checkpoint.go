@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
@@ -100,10 +101,18 @@ func (c *checkpoint) newRequest(w http.ResponseWriter, j *judgement, spelling de
 		return earlier.Get(key)
 	})
 	r, err := prepareAs(c.savedRequest(), spelling.AsClient, repl, w)
+	if err == nil {
+		err = trials{c.savedRequest(), j}.rebindEarlierMaps(r)
+	}
 	if err != nil {
 		return nil, err
 	}
-	repl.Map(earlier.Get)
+	repl.Map(func(key string) (any, bool) {
+		if strings.HasPrefix(key, aboutUpstream) { // forward_auth would copy the dropped answer's fields
+			return nil, false
+		}
+		return earlier.Get(key)
+	})
 
 	vars, routeGroups := routing(r.Context())
 	for _, v := range c.vars {

@@ -1,7 +1,6 @@
 package canonicalize
 
 import (
-	"cmp"
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2"
@@ -14,46 +13,91 @@ import (
 // An instance inside handle or route runs after basic_auth, which has then judged
 // the URL as it was sent. So it must not change that URL into one which has a rule.
 
-// heedEarlierRules takes back the part of a decision that would lead round a rule, or into a loop.
+// heedEarlierRules takes back a decision that would lead round a rule, or into a loop.
 func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *judgement) {
-	if j.Refusal != nil || j.Forward == j.raw || h.isFirst() {
+	if j.Refusal != nil || j.Forward == j.raw || h.readers() == (loaded.Readers{}) {
 		return
 	}
-	if j.Outcome == decide.Redirected && !decide.IsCosmetic(j.Location, j.raw) {
-		// The origin may redirect from there to here, and the client would be given that redirect.
-		back := h.skippedRules(r, j, j.Location, decide.Spelling{Target: j.raw, AsClient: j.client})
-		if back == (loaded.Skipped{}) {
-			return
+	t := trials{r, j}
+	if j.FixesEnding() && t.needEnding() {
+		// A folder's final slash is no trick, so it can stay, unless it hides the path from a later rule.
+		kept := h.decider.KeepingEnding().Request(request)
+		if kept.Refusal != nil || !t.of(j.client, kept.Forward).SkipsRuleOf(t.of(j.client, j.Forward)) {
+			j.Decision = kept
 		}
-		request.CannotRedirect = true
-		j.Decision = h.decider.Request(request)
 	}
-	rawPath, _ := rawurl.CutQuery(j.raw)
-	path, _ := rawurl.CutQuery(j.Forward)
-	if j.Outcome == decide.Rewritten && !decide.IsCosmetic(path, rawPath) {
-		canonical := decide.Spelling{Target: j.Forward, AsClient: h.decider.Original(j.client, j.raw, j.Forward)}
-		if h.skippedRules(r, j, j.client, canonical).ByMatcher {
-			request.KeepsPath = true
-			j.Decision = h.decider.Request(request)
-		}
+	if j.Outcome == decide.Redirected && decide.EndsInSessionID(j.raw) && t.originMayNeedPath() {
+		j.Outcome, j.Location = decide.Rewritten, ""
+	}
+	if j.GoesOn() && t.leadsRoundRule() {
+		h.decider.TurnAway(&j.Decision, request)
 	}
 }
 
-// skippedRules returns what a client who has sent one target gets round, if the instance sends on another.
-func (h *Handler) skippedRules(r *http.Request, j *judgement, sent string, other decide.Spelling) loaded.Skipped {
-	if h.isFirst() {
-		return loaded.Skipped{}
+// trials asks the routes about a request's other URLs.
+type trials struct {
+	r *http.Request
+	*judgement
+}
+
+// of returns the way of a client who has sent one target, of which the instance makes another.
+func (t trials) of(sent, forwarded string) loaded.Trial {
+	clone := t.r.Clone(t.r.Context())
+	clone.Method, clone.Host = originalRequest(t.r).Method, t.clientHost
+	r, err := prepareAs(clone, sent, caddy.NewReplacer(), nil)
+	if err != nil { // no client can send it
+		return loaded.Trial{}
 	}
-	trial := func(target string) (*http.Request, error) {
-		clone := r.Clone(r.Context())
-		clone.Method, clone.Host = originalRequest(r).Method, j.clientHost
-		return prepareAs(clone, target, caddy.NewReplacer(), nil)
+	return t.handler.place.Try(r, func(r *http.Request) {
+		_ = writeTarget(r, "", forwarded) // applying the decision reports that
+	})
+}
+
+// leadsRoundRule reports whether a client who had sent the canonical form would meet more rules than this one.
+func (t trials) leadsRoundRule() bool {
+	rawPath, _ := rawurl.CutQuery(t.raw)
+	path, _ := rawurl.CutQuery(t.Forward)
+	isNewPath := !decide.IsCosmetic(path, rawPath)
+	if !isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw)) {
+		return false
 	}
-	asSent, sentErr := trial(sent)
-	asOther, otherErr := trial(other.AsClient)
-	if cmp.Or(sentErr, otherErr) != nil {
-		return loaded.Skipped{ByMatcher: true}
+	actual := t.of(t.client, t.Forward)
+	direct := t.of(t.handler.decider.Original(t.client, t.raw, t.Forward), t.Forward)
+	return actual.SkipsRuleOf(direct) || (isNewPath && actual.SkipsGateOf(direct))
+}
+
+// needEnding reports whether it would do harm to take the final slash or the index file off the path.
+func (t trials) needEnding() bool {
+	if t.Outcome != decide.Redirected {
+		return t.leadsRoundRule()
 	}
-	respell := func(r *http.Request) { _ = writeTarget(r, "", other.Target) } // applying the decision reports that
-	return h.place.Skips(asSent, respell, asOther)
+	return t.originMayNeedPath()
+}
+
+// originMayNeedPath reports that our redirect could loop. If the origin redirected
+// from there back to here, the client would have to be given that redirect.
+func (t trials) originMayNeedPath() bool {
+	return t.forbidSecondRequest(t.Location, decide.Spelling{Target: t.raw, AsClient: t.client})
+}
+
+// forbidSecondRequest reports whether a client who has sent one target has to send the origin's spelling itself.
+func (t trials) forbidSecondRequest(sent string, wanted decide.Spelling) bool {
+	if t.handler.readers() == (loaded.Readers{}) {
+		return false
+	}
+	actual := t.of(sent, wanted.Target)
+	return !actual.HasReached || actual.WasRead || actual.SkipsGateOf(t.of(wanted.AsClient, wanted.Target))
+}
+
+// rebindEarlierMaps makes the map handlers before the instance read a second request, and not the first.
+func (t trials) rebindEarlierMaps(second *http.Request) error {
+	if t.handler.readers() == (loaded.Readers{}) {
+		return nil
+	}
+	for _, h := range t.of(t.client, t.Forward).Maps {
+		if err := loaded.RunAlone(h, second); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
@@ -35,8 +36,9 @@ type follower struct {
 	scheme string
 	body   *sensedBody // nil if the request surely has none
 
-	mayEcho  bool
-	followed []string
+	mayEcho      bool
+	followed     []string
+	placeholders *caddy.Replacer // of the latest request; nil while that is the first
 
 	// What the dropped redirects leave to the final answer.
 	cookies, vary []string
@@ -61,26 +63,39 @@ func serveFollowing(w http.ResponseWriter, r *http.Request, next caddyhttp.Handl
 		if request, err = f.start.newRequest(w, j, last.follow); err != nil {
 			return caddyhttp.Error(http.StatusInternalServerError, err)
 		}
-		last = new(attempt)
+		last, f.placeholders = new(attempt), replacerOf(request)
 		err = last.serve(w, request, next, f)
 	}
 	if !last.hasStatus { // it has failed, or has left the status to the server
 		f.finishHeader(w.Header())
 	}
-	if request != r {
-		copyPlaceholders(replacerOf(r), replacerOf(request), aboutTheAnswer)
-	}
+	f.describeFinalAnswer(w.Header())            // again, for its duration
 	if err != nil && f.first.ctx.isAbandoned() { // the error routes get r, and need a context that works
 		*r = *r.WithContext(f.start.request.Context())
 	}
 	return err
 }
 
-// The access log and earlier handlers read these once the answer is there.
-var aboutTheAnswer = strings.Fields(`http.auth.user.id http.reverse_proxy.status_code http.reverse_proxy.status_text
-	http.reverse_proxy.upstream.address http.reverse_proxy.upstream.hostport http.reverse_proxy.upstream.host
-	http.reverse_proxy.upstream.port http.reverse_proxy.upstream.latency http.reverse_proxy.upstream.latency_ms
-	http.reverse_proxy.upstream.duration http.reverse_proxy.upstream.duration_ms`)
+const aboutUpstream = "http.reverse_proxy."
+
+// describeFinalAnswer is for the access log and the earlier handlers, which read the first request's placeholders.
+func (f *follower) describeFinalAnswer(header http.Header) {
+	if f.placeholders == nil {
+		return
+	}
+	names := []string{"http.auth.user.id"}
+	for name := range strings.FieldsSeq(`status_code status_text duration duration_ms retries upstream.address
+		upstream.hostport upstream.host upstream.port upstream.latency upstream.latency_ms upstream.duration
+		upstream.duration_ms`) {
+		names = append(names, aboutUpstream+name)
+	}
+	for field := range header {
+		names = append(names, aboutUpstream+"header."+field)
+	}
+	first := replacerOf(&f.start.request)
+	first.DeleteByPrefix(aboutUpstream)
+	copyPlaceholders(first, f.placeholders, names)
+}
 
 // judgeAnswer looks at an answer before it is sent. It returns the spelling to
 // ask for instead, or nothing once it has made the header ready for the client.
@@ -115,8 +130,7 @@ func (f *follower) exchange(status int, header http.Header, setsCookie bool) dec
 		RequestHeader: r.Header, HeaderLimit: f.handler.headerLimit(),
 		Followed: f.followed, MayEcho: f.mayEcho,
 		SkipsRule: func(wanted decide.Spelling) bool {
-			skipped := f.handler.skippedRules(r, f.judgement, f.client, wanted)
-			return skipped.ByMatcher || skipped.ByVerdict
+			return trials{r, f.judgement}.forbidSecondRequest(f.client, wanted)
 		},
 	}
 }
@@ -140,6 +154,7 @@ func (f *follower) finishHeader(header http.Header) {
 	if f.isPrivate {
 		cachecontrol.MakePrivate(header)
 	}
+	f.describeFinalAnswer(header)
 }
 
 // withCookies returns two answers' Set-Cookie values, without the earlier ones that a later one replaces.

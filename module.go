@@ -89,7 +89,7 @@ type Handler struct {
 
 	decider *decide.Decider
 	place   loaded.Place
-	isFirst func() bool // the place's; it can be known only once all routes are loaded
+	readers func() loaded.Readers // the place's; they can be known only once all routes are loaded
 	logger  *zap.Logger
 	metrics *handlerMetrics
 }
@@ -123,10 +123,9 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.logger = ctx.Logger()
-	h.isFirst = func() bool { return true }
+	h.readers = sync.OnceValue(func() loaded.Readers { return h.place.Readers() })
 	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
 		h.place = loaded.Place{Server: server, Instance: h}
-		h.isFirst = sync.OnceValue(h.place.IsFirst)
 		surveySite(server, h.logger)
 	}
 	if h.Name != "" {

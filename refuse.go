@@ -23,9 +23,9 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, j *judgement, i
 	status := http.StatusBadRequest
 	if err := j.Refusal.ReadErr; err != nil {
 		if earlier, ok := errors.AsType[caddyhttp.HandlerError](err); ok { // such as request_body's 413
-			return h.fail(r, j, earlier.StatusCode, earlier)
+			return h.fail(w, r, j, earlier.StatusCode, earlier)
 		}
-		return h.fail(r, j, status, fmt.Errorf("reading the form body: %w", err))
+		return h.fail(w, r, j, status, fmt.Errorf("reading the form body: %w", err))
 	}
 	cause := &j.Refusal.Cause
 	w.Header().Set("Canonicalize-Error", fmt.Sprintf("%s; offset=%d", cause.Found, cause.Offset))
@@ -35,7 +35,7 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, j *judgement, i
 	case cause.Finding == policy.TooLong && cause.Component == policy.Target:
 		status = http.StatusRequestURITooLong
 	}
-	return h.fail(r, j, status, cause)
+	return h.fail(w, r, j, status, cause)
 }
 
 // nowhere is a folder that cannot exist.
@@ -43,12 +43,13 @@ const nowhere = os.DevNull + "/not-set-before-canonicalize"
 
 // fail hands the request to the error routes. They run without the site's access
 // rules, so they get a URL that names nothing in place of the client's.
-func (h *Handler) fail(r *http.Request, j *judgement, status int, err error) error {
-	mayForward := h.place.Server == nil || loaded.ErrorRoutesMayForward(h.place.Server, r)
-	if mayForward {
-		makeHarmless(r)
+func (h *Handler) fail(w http.ResponseWriter, r *http.Request, j *judgement, status int, err error) error {
+	routes := loaded.ErrorRoutesFor(h.place.Server, r)
+	if routes.MayForward && !makeHarmless(r) {
+		w.WriteHeader(status)
+		return nil
 	}
-	standIn := decide.StandIn(j.client, !mayForward)
+	standIn := decide.StandIn(j.client, routes == loaded.ErrorRoutes{})
 	if err := cmp.Or(applyOriginalAndPlaceholders(r, standIn), writeTarget(r, "", standIn)); err != nil {
 		panic(err) // a stand-in always parses, and the client's URL must not go on
 	}
@@ -61,11 +62,14 @@ func (h *Handler) fail(r *http.Request, j *judgement, status int, err error) err
 }
 
 // makeHarmless turns a refused write into a GET without a body, so that an upstream has nothing to act on.
-func makeHarmless(r *http.Request) {
+// That fails if r is a copy, as after tracing, because the error routes get the server's own request.
+func makeHarmless(r *http.Request) (ok bool) {
 	r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, 0, nil
 	r.Header.Del("Content-Length")
 	if original := originalRequest(r); decide.IsWrite(original.Method) {
 		r.Method, original.Method = http.MethodGet, http.MethodGet // Caddy restores the method for the error routes
 		*r = *r.WithContext(context.WithValue(r.Context(), caddyhttp.OriginalRequestCtxKey, original))
 	}
+	method, _ := replacerOf(r).GetString("http.request.orig_method")
+	return !decide.IsWrite(method)
 }

@@ -49,7 +49,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	clientPath := originalRequest(r).URL.Path
 	mayEcho, err := applyToOriginal(r, j)
 	if err = cmp.Or(err, apply(r, j)); err != nil {
-		return h.fail(r, j, http.StatusInternalServerError, err)
+		return h.fail(w, r, j, http.StatusInternalServerError, err)
 	}
 	next = keepingOnSite(next, r, j, clientPath)
 	if h.mendsRedirects(r, j) {

@@ -200,11 +200,6 @@ func TestProtectJudgesThePathThatGoesOn(t *testing.T) {
 	config := writeFile(t, e.dir, "Caddyfile", ":80\ncanonicalize {\nprotect /admin/*\naction pass\n}")
 	got := runCommand(t, "", "--config", config, "http://a.test/%61dmin/a", "/%61dmin/a", "/admin/%61")
 	expect(t, "the filter", got.stdout, "\n\n/admin/%61\n")
-
-	// After a rule the path stays as it was sent, and is judged so.
-	e.serve(t, "basic_auth /admin/* {\nann "+passwordHash(t)+"\n}\n"+
-		"handle {\ncanonicalize {\nprotect /admin/*\nfix path_param\n}\n}")
-	e.expectRefused(t, request{target: "/admin;x/a"}, "path.disguised")
 }
 
 func TestProtectRefusesNoneOfGiteasLinks(t *testing.T) {

@@ -87,8 +87,8 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 				case !isKnown:
 				case live == printed.Target:
 					agreed++
-				case slices.Contains(found[s.host()], "after_rule") && isSamePath(s.prefix+live, target):
-					keptByRule++ // the one difference that the manual admits
+				case isAfterRule(s, found) && (live == "" || isSamePath(s.prefix+live, target)):
+					keptByRule++ // it is refused or keeps its ending: the one difference that the manual admits
 				default:
 					t.Errorf("%s: the filter prints %q, and the origin gets %q\n%s",
 						target, printed.Target, live, s.directives(instance(&s)))
@@ -96,8 +96,14 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 			}
 		}
 	})
-	t.Logf("%d requests agree; on sites with after_rule, %d keep their path", agreed, keptByRule)
+	t.Logf("%d requests agree; on sites with after_rule, %d do not", agreed, keptByRule)
 	expect(t, "enough requests were compared", agreed > int(*generatedSites), true)
+}
+
+// The check cannot tell that another upstream is a gate, but the live handler allows for it.
+func isAfterRule(s generatedSite, found map[string][]string) bool {
+	isInside := s.place == inHandle || s.place == inHandlePath
+	return slices.Contains(found[s.host()], "after_rule") || (isInside && s.rule == "a gate of its own")
 }
 
 func isSamePath(a, b string) bool {
@@ -108,8 +114,8 @@ func isSamePath(a, b string) bool {
 
 func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 	e, kit := newEdge(t), newSiteKit(t)
-	for _, forWholeSite := range []string{"none", "respond by address", "forward_auth on raw text"} {
-		delete(kit.rules, forWholeSite)
+	for _, noPathRule := range []string{"none", "respond by address", "forward_auth on raw text", "a gate of its own"} {
+		delete(kit.rules, noPathRule)
 	}
 	// The list is right for some rules and places, and not for others.
 	instance := func(s *generatedSite) string {

@@ -64,14 +64,11 @@ func harmsOfEachKind() map[string]harm {
 		inParam   = "/app/admin;x/page.txt"
 	)
 	return map[string]harm{
+		// The handler itself makes up for a rule's matcher, but not for a server that reads the raw text.
 		"an instance in handle": {
-			"after_rule", true, "HINT\n" + rule + "handle {\n" + guard + tomcat + "}", []string{guard, ""},
-			inParam, leak, "401",
-		},
-		"an instance beside the handle of a rule": {
 			"after_rule", true,
-			"HINT\nhandle /app/admin* {\nrespond 403\n}\nhandle {\n" + guard + tomcat + "}",
-			[]string{guard, ""}, "/app;x/admin/page.txt", leak, "403",
+			"HINT\n@app path /app /app/*\nforward_auth @app RAW_CHECK\nhandle {\n" + guard + tomcat + "}",
+			[]string{guard, ""}, inParam, leak, "403",
 		},
 		"no instance yet": {"unprotected_rule", false, "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
 		"a list that lacks a rule": {
@@ -122,7 +119,8 @@ func harmsOfEachKind() map[string]harm {
 
 func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
 	e := newEdge(t)
-	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}")
+	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}",
+		"RAW_CHECK", strings.TrimPrefix(startPrefixGuard(t, "/app/admin/"), "forward_auth "))
 	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
 	for _, host := range []string{"a.test", ""} {
 		for name, h := range harmsOfEachKind() {

@@ -76,6 +76,7 @@ func (k *siteKit) writeParts() {
 		"respond by address":       "@outsider remote_ip 127.0.0.0/8\nroute @outsider {\nrespond 403\n}",
 		"abort by path and address": "@outsider {\nremote_ip 127.0.0.0/8\npath ADMIN ADMIN/*\n}\n" +
 			"route @outsider {\nabort\n}",
+		"a gate of its own":   "handle ADMIN/* {\nreverse_proxy " + k.denyingAuth + "\n}",
 		"a handle of its own": "handle ADMIN/* {\nrespond 403\n}",
 	}
 	files, php := "root * "+k.root+"\n", "root * "+k.root+"\nphp_fastcgi "+k.fastCGI

@@ -97,7 +97,7 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 	belowPrefix, _ := engine.Target(withoutPrefix(r.target, c.prefix))
 
 	// Nothing can know what a rule that reads the URL elsewhere would say to the canonical
-	// path. An instance after such a rule gets a warning at load.
+	// path. The check has a note for an instance after such a rule.
 	sentPath, _ := rawurl.CutQuery(r.target)
 	path, _ := rawurl.CutQuery(c.prefix + belowPrefix.Canonical)
 	if c.rule == "forward_auth on raw text" && (c.place == inHandle || c.place == inHandlePath) && path != sentPath {

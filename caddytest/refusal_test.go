@@ -17,6 +17,8 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 	for name, errorRoutes := range map[string]string{
 		"try_files":  files + "try_files {path}\n" + serve,
 		"its folder": files + "try_files {dir}index.html {dir}\n" + serve,
+		"a segment":  files + "try_files /{path.0}/index.html\n" + serve,
+		"a folder":   files + "@app path_regexp app ^/(\\w+)/\nrewrite @app /{re.app.1}/index.html\n" + serve,
 		"orig_uri":   files + "rewrite * {orig_uri}\n" + serve,
 		"orig_path":  files + "rewrite * {orig_path}\n" + serve,
 		"a variable": "root * " + dir + "/tenants\ntry_files /{vars.site}{path}\n" + serve,
@@ -48,6 +50,11 @@ func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
 		arrived := e.proxied(t, request{method: http.MethodPut, target: "/admin/files/%00?id=1", body: "text"})
 		expect(t, "what arrived", fmt.Sprint(arrived.method, arrived.target, arrived.body), "GET"+standIn)
 	}
+
+	// After tracing the method cannot be changed, so there is no error page for a write.
+	e.serve(t, "tracing\ncanonicalize\nhandle_errors {\nrewrite * /error.html\nreverse_proxy UPSTREAM\n}")
+	e.expectRefused(t, request{method: http.MethodDelete, target: "/%00"}, "path.nul")
+	e.expectForwarded(t, "/%00", "/error.html")
 }
 
 func TestErrorRoutesStillAnswerARefusal(t *testing.T) {

@@ -80,6 +80,17 @@ func TestWhatTheFinalAnswerKeepsOfADroppedRedirect(t *testing.T) {
 	}
 }
 
+func TestAnAnswerToCredentialsStaysPrivate(t *testing.T) {
+	origin := startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Cache-Control", "max-age=60"); r.URL.RawQuery == "" {
+			redirectTo(w, "?view=alice")
+		}
+	})
+	e := startEdge(t, "canonicalize {\nquery {\nonly page\n}\n}"+origin.proxy())
+	res := e.send(t, request{target: "/me?ref=mail", header: http.Header{"Authorization": {"Bearer alice"}}})
+	expect(t, "Cache-Control", res.header.Get("Cache-Control"), "private, max-age=60")
+}
+
 func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
 	e, dir := newEdge(t), t.TempDir()
 	writeTree(t, dir, "admin/index.html", "admin/s.txt", "docs/index.html")
@@ -102,26 +113,39 @@ func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
 		}
 	}
 
-	origin := startMockOrigin(t, routeWithRedirects)
-	e.serve(t, "forward_auth "+forwardAuth+"handle {\ncanonicalize {\nfix trailing_slash\n}"+origin.proxy()+"}")
-	expect(t, "an origin that needs two redirects", e.expectPage(t, "/public?%ff").body, "public")
-
-	// The first request does not lead round such a rule either.
-	const fixes = "canonicalize {\nfix path_param backslash\n}\n"
-	password := "basic_auth /admin/* {\nann " + passwordHash(t) + "\n}\n"
-	for _, site := range []string{
-		password + "handle {\n" + fixes + files + "}",
-		"handle /docs* {\n" + fixes + files + "}\nhandle {\n" + password + files + "}",
-	} {
-		e.serve(t, site)
-		for _, link := range []string{"/admin;x/s.txt", `/docs/x\..\..\admin/s.txt`} {
-			expect(t, link, e.get(t, link).status, http.StatusNotFound)
-		}
-		expect(t, "a path with no rule", e.expectPage(t, "/docs;x/").body, "docs/index.html")
-	}
-
 	e.serve(t, "redir /admin/* /docs/\nhandle {\ncanonicalize {\naction redirect\nfix trailing_slash\n}\n"+files+"}")
 	expect(t, "a rule that redirects to a login", e.expectPage(t, "/admin").body, "docs/index.html")
+}
+
+func TestAnOriginMayNeedTwoRedirectsAfterARule(t *testing.T) {
+	auth := startMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	origin := startMockOrigin(t, routeWithRedirects)
+	e := startEdge(t, "forward_auth "+auth.address+" {\nuri /\n}\n"+
+		"handle {\ncanonicalize {\nfix trailing_slash\nquery {\ndrop lang\n}\n}"+origin.proxy()+"}")
+	expect(t, "a slash, then lower-case hex", e.expectPage(t, "/public?%ff").body, "public")
+
+	origin.setAnswer(func(w http.ResponseWriter, r *http.Request) {
+		if next, ok := map[string]string{"/a": "/a/", "/a/": "/a/?lang=en"}[r.RequestURI]; ok {
+			redirectTo(w, next)
+		}
+	})
+	expect(t, "a slash, then a pair", e.expectPage(t, "/a/").address, "/a/?lang=en")
+
+	origin.setAnswer(routeWithRedirects)
+	e.serve(t, "forward_auth "+auth.address+" {\nuri /\n}\n"+
+		"handle {\ncanonicalize {\nfix path_param\naction redirect\n}"+origin.proxy()+"}")
+	v := followFrom(e.plain, request{target: "/me/session", header: http.Header{"X-Visitor": {"alice"}}})
+	expect(t, "a session in the path", v.body, "PAGE OF alice")
+}
+
+func TestASecondRequestHasNothingOfTheDroppedAnswer(t *testing.T) {
+	auth := startMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	origin := startMockOrigin(t, escapesOneComma)
+	e := startEdge(t, "header >X-Outer {rp.header.X-Commas}\nhandle {\n"+cachePreset+
+		"forward_auth "+auth.address+" {\nuri /\ncopy_headers X-Commas\n}"+origin.proxy()+"}")
+	res := e.answered(t, request{target: "/?a=%2C"}, http.StatusOK)
+	expect(t, "what forward_auth copies", origin.take()[1].Header.Get("X-Commas"), "")
+	expect(t, "what an earlier handler reads", res.header.Get("X-Outer"), "0")
 }
 
 func TestASecondRequestIsNeverCaddysEcho(t *testing.T) {

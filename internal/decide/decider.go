@@ -37,6 +37,8 @@ type Decider struct {
 	asForwarded func() *normalize.Normalizer
 	signedNames *nameset.Set
 
+	keepingEnding func() *Decider
+
 	urlFields []string // the request header fields that hold URLs
 }
 
@@ -57,6 +59,7 @@ func New(s config.Settings) (*Decider, error) {
 		urlFields: []string{destinationField, ifField},
 	}
 	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
+	d.keepingEnding = sync.OnceValue(d.newKeepingEnding)
 	for _, field := range s.Headers {
 		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
 			d.urlFields = append(d.urlFields, field)

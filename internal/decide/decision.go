@@ -35,8 +35,7 @@ type Decision struct {
 	Outcome Outcome
 	Refusal *Refusal
 
-	IsSpared  bool // the request is signed, and its target goes on as it was sent
-	KeepsPath bool // as the Request has asked
+	IsSpared bool // the request is signed, and its target goes on as it was sent
 
 	Canonical string // of the target; empty if the policy rejects it
 	Forward   string // the target that the upstream gets in the end; empty if none
@@ -90,6 +89,11 @@ func (d *Decision) Findings() iter.Seq[normalize.Found] {
 
 // RemovesFinalSlash reports whether fix trailing_slash has changed the target.
 func (d *Decision) RemovesFinalSlash() bool { return hasFixed(d.TargetFindings, policy.TrailingSlash) }
+
+// FixesEnding reports whether the path has lost a final slash or an index file.
+func (d *Decision) FixesEnding() bool {
+	return d.RemovesFinalSlash() || hasFixed(d.TargetFindings, policy.IndexFile)
+}
 
 // FindingNames returns the names of the findings, such as "path.hex_case".
 func (d *Decision) FindingNames() []string {

@@ -157,7 +157,7 @@ func (d *Decider) findLoop(x Exchange) (wanted Spelling, isLoop bool) {
 // past it. location is what the client would be given.
 func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) bool {
 	next, _ := x.Resolve(x.Client, location)
-	isNewToRules := !IsCosmetic(wanted.Target, x.asked()) && !IsCosmetic(wanted.AsClient, x.Client)
+	isNewToRules := !IsCosmetic(wanted.Target, x.asked()) && !x.isWithinClients(wanted)
 	switch {
 	case len(x.Followed) >= mostFollowed:
 		return false
@@ -177,6 +177,20 @@ func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) boo
 	// Relative links in the page resolve by the number of segments in the address bar.
 	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + wanted.Target)
 	return !x.SetsCookie && segments == segmentCount(x.Client)
+}
+
+// isWithinClients reports a spelling that has the client's own path, and no pair that the client has not sent.
+// An origin may take one redirect to add a slash and another to add a pair, and the client has both.
+func (x Exchange) isWithinClients(wanted Spelling) bool {
+	path, query := rawurl.CutQuery(wanted.AsClient)
+	clientPath, clientQuery := rawurl.CutQuery(x.Client)
+	sent := countPairs(clientQuery)
+	for pair, count := range countPairs(query) {
+		if count > sent[pair] {
+			return false
+		}
+	}
+	return isCosmeticPath(path, clientPath)
 }
 
 // mayBeEcho reports a spelling that puts back what the policy has taken out of the client's.
@@ -218,8 +232,7 @@ func (x Exchange) isPrivate(wanted Spelling) bool {
 	}
 	lifetime, isStated := cachecontrol.Lifetime(x.Header)
 	isPermanent := x.Status == http.StatusMovedPermanently || x.Status == http.StatusPermanentRedirect
-	isStoredByDefault := isPermanent && len(x.RequestHeader["Authorization"]) == 0
-	isStored := lifetime > 0 || (!isStated && isStoredByDefault)
+	isStored := (lifetime > 0 || (!isStated && isPermanent)) && len(x.RequestHeader["Authorization"]) == 0
 	return !isStored && !IsCosmetic(wanted.Target, x.asked())
 }
 

@@ -21,10 +21,6 @@ type Request struct {
 
 	IsAltered    bool // an earlier handler has changed the URL or the method
 	IsErrorRoute bool // the request has failed already, so it can only be rewritten
-
-	// These are for an instance that runs after an access rule.
-	CannotRedirect bool // the origin's redirect back to this URL could not be followed
-	KeepsPath      bool // the rule has let this path by, and might not let the canonical one
 }
 
 // NamesResource is false for "*" and "CONNECT host:port", which go through untouched.
@@ -58,11 +54,8 @@ func (d *Decider) Request(r *Request) Decision {
 	if decision.Refusal == nil && d.Action != policy.ActionPass && d.isSigned(r) {
 		d.spare(&decision, r.Target)
 	}
-	if !r.IsErrorRoute {
+	if !r.IsErrorRoute && d.Action == policy.ActionRedirect {
 		d.redirect(&decision, r)
-	}
-	if r.KeepsPath && decision.Outcome == Rewritten {
-		d.keepPath(&decision, r.Target)
 	}
 	d.judgeForwardedPath(&decision)
 	if decision.Refusal == nil {
@@ -108,16 +101,6 @@ func (d *Decider) decideTarget(input string, res normalize.Result, err error) De
 		decision.Forward = d.escapeForTravel(input)
 	}
 	return decision
-}
-
-// keepPath sends the path on as Caddy would without the handler, with the canonical query.
-func (d *Decider) keepPath(decision *Decision, target string) {
-	path, _ := rawurl.CutQuery(target)
-	_, query := rawurl.CutQuery(decision.Canonical)
-	decision.Forward, decision.KeepsPath = d.escapeForTravel(path)+query, true
-	if decision.Forward == d.escapeForTravel(target) {
-		decision.Outcome = Passed
-	}
 }
 
 func (d *Decider) decideHost(decision *Decision, r *Request) {
@@ -180,10 +163,7 @@ func (d *Decider) requireCanonical(input string) Decision {
 
 // redirect is action redirect. Where that is not safe, the rewrite stands.
 func (d *Decider) redirect(decision *Decision, r *Request) {
-	if d.Action != policy.ActionRedirect || decision.Outcome != Rewritten {
-		return
-	}
-	if !isRespelled(decision.TargetFindings) || !r.canFollowRedirect() {
+	if decision.Outcome != Rewritten || !isRespelled(decision.TargetFindings) || !r.canFollowRedirect() {
 		return
 	}
 	// Removed pairs ride along, because analytics in the page read them.
@@ -232,7 +212,7 @@ func (r *Request) canFollowRedirect() bool {
 			return false
 		}
 	}
-	return IsRetrieval(r.Method) && !r.IsAltered && !r.CannotRedirect
+	return IsRetrieval(r.Method) && !r.IsAltered
 }
 
 // roomForTarget returns how long a target can be before this client's request

@@ -1,29 +1,65 @@
 package loaded
 
 import (
+	"encoding/json"
 	"net/http"
+	"regexp"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// ErrorRoutesMayForward reports whether the error routes of a request's site can reach an upstream.
-func ErrorRoutesMayForward(server *caddyhttp.Server, r *http.Request) bool {
-	mayForward := func(h caddyhttp.MiddlewareHandler) bool {
-		role := roleOf(h)
-		return role == forwards || role == checksInput
-	}
-	// After a subroute's own error routes, the request goes on through the rest of the site.
-	catchesErrors := func(h caddyhttp.MiddlewareHandler) bool {
-		subroute, ok := h.(*caddyhttp.Subroute)
-		return ok && subroute.Errors != nil
-	}
-	if server.Errors != nil && contains(server, routesForHost(server.Errors.Routes, r), mayForward) {
-		return true
-	}
-	return contains(server, routesForHost(server.Routes, r), catchesErrors)
+// ErrorRoutes says what the error routes of a site could do with a refused request.
+type ErrorRoutes struct {
+	MayForward bool // they can reach an upstream
+
+	// They build a name out of the folders of the path, as "try_files /{path.0}/index.html" does.
+	MayUseFolders bool
 }
 
-// routesForHost leaves out the routes of other sites. r must have the host as it was sent.
+// ErrorRoutesFor looks at the site of a request, which must have its host as it was sent.
+func ErrorRoutesFor(server *caddyhttp.Server, r *http.Request) ErrorRoutes {
+	if server == nil {
+		return ErrorRoutes{MayForward: true}
+	}
+	var routes caddyhttp.RouteList
+	if server.Errors != nil {
+		routes = routesForHost(server.Errors.Routes, r)
+	}
+	isCaught := anyRoute(server, routesForHost(server.Routes, r), catchesErrors)
+	return ErrorRoutes{
+		MayForward:    isCaught || anyRoute(server, routes, mayForward),
+		MayUseFolders: anyRoute(server, routes, mayUseFolders),
+	}
+}
+
+func mayForward(route *caddyhttp.Route) bool {
+	return slices.ContainsFunc(route.Handlers, func(h caddyhttp.MiddlewareHandler) bool {
+		return roleOf(h) == forwards || roleOf(h) == checksInput
+	})
+}
+
+// catchesErrors finds a subroute with error routes of its own. After those the request goes on through the site.
+func catchesErrors(route *caddyhttp.Route) bool {
+	return slices.ContainsFunc(route.Handlers, func(h caddyhttp.MiddlewareHandler) bool {
+		subroute, ok := h.(*caddyhttp.Subroute)
+		return ok && subroute.Errors != nil
+	})
+}
+
+// partOfPath matches the settings that take a path apart: {path.0}, a capture, "uri path_regexp" and a map.
+var partOfPath = regexp.MustCompile(`uri\.path\.\d|http\.regexp\.|"path_regexp"|"source":"[^"]*uri`)
+
+func mayUseFolders(route *caddyhttp.Route) bool {
+	naming := slices.DeleteFunc(slices.Clone(route.Handlers), func(h caddyhttp.MiddlewareHandler) bool {
+		return roleOf(h) != prepares && roleOf(h) != servesFiles
+	})
+	handlers, handlersErr := json.Marshal(naming)
+	matchers, matchersErr := json.Marshal(route.MatcherSets)
+	return handlersErr != nil || matchersErr != nil || partOfPath.Match(handlers) || partOfPath.Match(matchers)
+}
+
+// routesForHost leaves out the routes of other sites.
 func routesForHost(routes caddyhttp.RouteList, r *http.Request) (own caddyhttp.RouteList) {
 	for i := range routes {
 		route := &routes[i]

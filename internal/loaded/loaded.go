@@ -5,7 +5,6 @@ package loaded
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -20,9 +19,10 @@ const (
 	passes      role = iota // it neither stops a request nor changes what matchers see
 	prepares                // it changes what matchers see, and has no other effect
 	nests                   // it holds routes
-	answers                 // it ends the request within Caddy
+	servesFiles             // it ends the request with a file
+	answers                 // it ends the request with a fixed answer, such as a redirect
 	forwards                // it ends the request at an upstream
-	denies                  // it gives a fixed answer instead, such as 403 or a redirect to a login
+	denies                  // it ends the request with an error
 	checksUser              // it may stop the request, whatever its URL
 	checksInput             // it may stop the request, and may read its URL to decide
 )
@@ -48,12 +48,15 @@ func roleOf(handler caddyhttp.MiddlewareHandler) role {
 		if h.PassThru {
 			return passes
 		}
-		return answers
+		return servesFiles
 	case *caddyhttp.StaticResponse:
-		if h.StatusCode.Int() == http.StatusEarlyHints {
+		switch status := h.StatusCode.Int(); {
+		case h.Abort || status >= http.StatusBadRequest:
+			return denies
+		case status == http.StatusEarlyHints:
 			return passes
 		}
-		return denies
+		return answers
 	}
 	if known, ok := rolesByName[caddy.GetModuleName(handler)]; ok {
 		return known
@@ -63,7 +66,11 @@ func roleOf(handler caddyhttp.MiddlewareHandler) role {
 
 func (r role) isRule() bool { return r == denies || r == checksUser || r == checksInput }
 
-func (r role) endsRequest() bool { return r == answers || r == forwards || r == denies }
+func (r role) mayBeGate() bool { return r.isRule() || r == answers || r == forwards }
+
+func (r role) endsRequest() bool {
+	return r == servesFiles || r == answers || r == forwards || r == denies
+}
 
 // routesIn returns the routes of a subroute or an invoke.
 func routesIn(server *caddyhttp.Server, handler caddyhttp.MiddlewareHandler) caddyhttp.RouteList {
@@ -78,26 +85,22 @@ func routesIn(server *caddyhttp.Server, handler caddyhttp.MiddlewareHandler) cad
 	return nil
 }
 
-// A named route may invoke itself, so every descent has a limit.
-const deepest = 64
-
-// contains reports whether one of the handlers in routes, at any depth, passes a test.
-func contains(server *caddyhttp.Server, routes caddyhttp.RouteList, test func(caddyhttp.MiddlewareHandler) bool) bool {
-	entered := map[caddyhttp.MiddlewareHandler]bool{}
-	var search func(caddyhttp.RouteList) bool
-	inside := func(h caddyhttp.MiddlewareHandler) bool {
-		if roleOf(h) != nests || entered[h] {
-			return false
+// anyRoute reports whether one of the routes, at any depth, passes a test.
+func anyRoute(server *caddyhttp.Server, routes caddyhttp.RouteList, test func(*caddyhttp.Route) bool) bool {
+	entered := map[caddyhttp.MiddlewareHandler]bool{} // a named route may invoke itself
+	for todo := []caddyhttp.RouteList{routes}; len(todo) > 0; todo = todo[1:] {
+		for i := range todo[0] {
+			if test(&todo[0][i]) {
+				return true
+			}
+			for _, h := range todo[0][i].Handlers {
+				if inside := routesIn(server, h); inside != nil && !entered[h] {
+					entered[h], todo = true, append(todo, inside)
+				}
+			}
 		}
-		entered[h] = true
-		return search(routesIn(server, h))
 	}
-	search = func(routes caddyhttp.RouteList) bool {
-		return slices.ContainsFunc(routes, func(route caddyhttp.Route) bool {
-			return slices.ContainsFunc(route.Handlers, test) || slices.ContainsFunc(route.Handlers, inside)
-		})
-	}
-	return search(routes)
+	return false
 }
 
 // isForWholeHosts reports a route that takes all the requests for its hosts, as a site's does.

@@ -5,91 +5,58 @@ import (
 	"net/http/httptest"
 	"slices"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// A Place is where an instance stands in a server's routes.
-type Place struct {
-	Server   *caddyhttp.Server
-	Instance caddyhttp.MiddlewareHandler
+// A Trial is the way that a request would take through the routes. Only matchers are run,
+// and the handlers that prepare for them, so a trial sends nothing and checks no password.
+type Trial struct {
+	HasReached bool // the instance
+
+	// WasRead is set if a rule before the instance may have read the URL, as forward_auth does.
+	// Its verdict then says nothing about any other URL.
+	WasRead bool
+
+	// Maps holds the map handlers before the instance. They read the URL when their value is asked for.
+	Maps []caddyhttp.MiddlewareHandler
+
+	met []caddyhttp.MiddlewareHandler // the access rules, and the handler that ends the request
 }
 
-// IsFirst reports an instance that every request for its site reaches, before any access
-// rule. Whatever it makes of a URL is then what the rules judge, and there is nothing to ask.
-func (p Place) IsFirst() bool {
-	isFirst, isFound := p.search(p.Server.Routes)
-	return isFirst && isFound
+// SkipsRuleOf reports whether other meets an access rule that t does not.
+func (t Trial) SkipsRuleOf(other Trial) bool { return t.skips(other, role.isRule) }
+
+// SkipsGateOf is SkipsRuleOf for all that could be a rule: another
+// upstream may ask for a password, and a redirect may lead to a login.
+func (t Trial) SkipsGateOf(other Trial) bool { return t.skips(other, role.mayBeGate) }
+
+func (t Trial) skips(other Trial, counts func(role) bool) bool {
+	return t.HasReached && slices.ContainsFunc(other.met, func(h caddyhttp.MiddlewareHandler) bool {
+		return counts(roleOf(h)) && !slices.Contains(t.met, h)
+	})
 }
 
-func (p Place) search(routes caddyhttp.RouteList) (isFirst, isFound bool) {
-	isRule := func(h caddyhttp.MiddlewareHandler) bool { return roleOf(h).isRule() }
-	isFirst = true
-	for i := range routes {
-		route, isClear := &routes[i], true
-		for _, h := range route.Handlers {
-			isFirstInside, isInside := true, h == p.Instance
-			if subroute, ok := h.(*caddyhttp.Subroute); ok {
-				isFirstInside, isInside = p.search(subroute.Routes)
-			} else if roleOf(h) == nests {
-				isFirstInside = !contains(p.Server, routesIn(p.Server, h), isRule)
-			}
-			if isInside {
-				return isFirst && isClear && isFirstInside && isForWholeHosts(route), true
-			}
-			isClear = isClear && isFirstInside && !isRule(h)
-		}
-		isAnotherSite := route.Terminal && isForWholeHosts(route)
-		isFirst = isFirst && (isClear || isAnotherSite)
-	}
-	return isFirst, false
+// Try takes a prepared copy of a request through the routes, and uses it up.
+// atInstance stands in for the instance.
+func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
+	t := &tryer{Place: p, r: r, atInstance: atInstance}
+	t.throughRoutes(p.Server.Routes, 0)
+	return t.Trial
 }
 
-// Skipped says which access rules a request gets round, if the instance gives it another URL.
-type Skipped struct {
-	// A rule would meet a client who sent that URL, and does not meet this request.
-	ByMatcher bool
-
-	// The verdict of a rule may depend on the URL, and is for the one that was sent. An
-	// example is forward_auth before the instance.
-	ByVerdict bool
-
-	// A client who sent that URL would not reach the instance.
-	Instance bool
-}
-
-// Skips compares two requests. The client has sent the first, and the instance changes it
-// with respell. The second is for the other URL. Both must be prepared copies, which are used up.
-func (p Place) Skips(sent *http.Request, respell func(*http.Request), other *http.Request) Skipped {
-	actual, direct := &trial{Place: p, r: sent, respell: respell}, &trial{Place: p, r: other}
-	actual.run()
-	direct.run()
-	if !actual.hasReached { // it stands inside a handler that is unknown here
-		return Skipped{ByVerdict: true}
-	}
-	isSkipped := func(rule caddyhttp.MiddlewareHandler) bool { return !slices.Contains(actual.met, rule) }
-	return Skipped{
-		ByMatcher: slices.ContainsFunc(direct.met, isSkipped),
-		ByVerdict: actual.wasRead,
-		Instance:  !direct.hasReached,
-	}
-}
-
-// A trial takes a request through the routes. It runs only matchers, and the handlers
-// that prepare for them, so it sends nothing and checks no password.
-type trial struct {
+type tryer struct {
 	Place
-	r       *http.Request
-	respell func(*http.Request)
-
+	Trial
+	r          *http.Request
+	atInstance func(*http.Request)
 	groups     []string
-	met        []caddyhttp.MiddlewareHandler // the access rules
-	hasReached bool
-	wasRead    bool // by a rule before the instance
 }
 
-func (t *trial) run() { t.throughRoutes(t.Server.Routes, 0) }
+// A named route may invoke itself.
+const deepest = 64
 
-func (t *trial) throughRoutes(routes caddyhttp.RouteList, depth int) (goesOn bool) {
+func (t *tryer) throughRoutes(routes caddyhttp.RouteList, depth int) (goesOn bool) {
 	for i := range routes {
 		route := &routes[i]
 		if slices.Contains(t.groups, route.Group) {
@@ -117,21 +84,28 @@ func (t *trial) throughRoutes(routes caddyhttp.RouteList, depth int) (goesOn boo
 	return true
 }
 
-func (t *trial) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn bool) {
+func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn bool) {
 	role := roleOf(h)
 	switch {
-	case h == t.Instance && !t.hasReached:
-		if t.hasReached = true; t.respell != nil {
-			t.respell(t.r)
-		}
+	case h == t.Instance && !t.HasReached:
+		t.HasReached = true
+		t.atInstance(t.r)
 	case role == nests:
 		return t.throughRoutes(routesIn(t.Server, h), depth+1)
 	case role == prepares:
-		nothing := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
-		return h.ServeHTTP(httptest.NewRecorder(), t.r, nothing) == nil
-	case role.isRule():
+		if !t.HasReached && caddy.GetModuleName(h) == "map" {
+			t.Maps = append(t.Maps, h)
+		}
+		return RunAlone(h, t.r) == nil
+	case role != passes:
 		t.met = append(t.met, h)
-		t.wasRead = t.wasRead || (role == checksInput && !t.hasReached)
+		t.WasRead = t.WasRead || (role == checksInput && !t.HasReached)
 	}
 	return !role.endsRequest()
+}
+
+// RunAlone runs a handler that only prepares a request, without the handlers after it.
+func RunAlone(h caddyhttp.MiddlewareHandler, r *http.Request) error {
+	nothing := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
+	return h.ServeHTTP(httptest.NewRecorder(), r, nothing)
 }

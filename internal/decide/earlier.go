@@ -1,0 +1,57 @@
+package decide
+
+import (
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// These are for an instance that runs after an access rule, which has judged the URL as it was sent.
+
+// KeepingEnding returns the Decider that leaves a final slash and an index file alone.
+func (d *Decider) KeepingEnding() *Decider { return d.keepingEnding() }
+
+func (d *Decider) newKeepingEnding() *Decider {
+	keep := func(f policy.Finding) config.Line { return config.Treat(policy.Path, f, policy.Keep) }
+	keeping, err := d.With(keep(policy.TrailingSlash), keep(policy.IndexFile))
+	if err != nil { // as if a protected path is too long without these fixes
+		return d
+	}
+	return keeping
+}
+
+// EndsInSessionID reports a path whose only parameter is a Java session id in its last segment.
+func EndsInSessionID(target string) bool {
+	path, _ := rawurl.CutQuery(target)
+	_, parameter := rawurl.CutBefore(path, ";")
+	return parameter != "" && !strings.Contains(parameter, "/") && FirstCutOfName(path) < 0
+}
+
+// TurnAway is for a request whose canonical form has a rule that it has not met. Whatever the action,
+// the client is sent to that form, where it meets the rule. If that cannot be done, it is refused.
+func (d *Decider) TurnAway(decision *Decision, r *Request) {
+	path, _ := rawurl.CutQuery(r.Target)
+	canonicalPath, _ := rawurl.CutQuery(decision.Forward)
+	in := policy.Query
+	if !isCosmeticPath(path, canonicalPath) {
+		in = policy.Path
+		d.redirect(decision, r)
+	}
+	if decision.Outcome == Redirected {
+		return
+	}
+	cause := normalize.Found{Component: in, Finding: policy.Unescaped}
+	for f := range decision.TargetFindings.All() {
+		if f.Component == in && IsChange(f) { // the findings about spelling come first
+			cause = f
+		}
+	}
+	cause.Treatment = policy.Reject
+	decision.refuse(&Refusal{
+		Cause: normalize.Error{Found: cause},
+		Hint:  "move the instance to the top of the site; the canonical form has an access rule that runs before it",
+	})
+}
