@@ -2,9 +2,9 @@
 // proxies and CDNs, and from lists of URLs.
 //
 // Each line is offered to the entries of one table, in formats.go, so a file
-// may mix formats. What no single line can show is judged when the file ends:
-// whether it is junk, what it does not record, and whether its writer cut or
-// respelled the URLs.
+// may mix formats. Only a CSV or TSV file is read as a whole, in table.go.
+// What no single line can show is judged when the file ends: whether it is junk,
+// what it does not record, and whether its writer cut or respelled the URLs.
 package accesslog
 
 import "slices"
@@ -17,18 +17,29 @@ const MaxLine = 1 << 20
 type Request struct {
 	Method, Scheme, Host, Target string // Scheme and Host are empty if not recorded.
 
+	Client string // This is its address, without a port. It is empty if not recorded.
+	Fields Fields
+
 	Status int   // It is 0 if not recorded.
 	Size   int64 // It is -1 if not recorded.
 
 	// These are response headers, where recorded. Encoding is Content-Encoding.
 	// Several Cache-Control values are joined by ", ".
 	Location, ETag, Encoding, CacheControl string
+	Vary, Expires, Date                    string
 	SetsCookie                             bool
 
 	// IsRespelled says that the log holds only the decoded path. The path in
 	// Target is then a reconstruction, escaped so that it raises no spelling
 	// finding by itself. The query, if the log has one, is as it was sent.
 	IsRespelled bool
+}
+
+// Fields is what a log shows of the request's header fields that the handler judges by.
+type Fields struct {
+	AuthScheme  string // This is the first word of Authorization, or REDACTED as Caddy logs it by default.
+	Destination string
+	IsSigned    bool // There is a Signature or Signature-Input field.
 }
 
 // A Gap is something that a log does not tell.

@@ -106,6 +106,17 @@ func readCaddyFields(f *file, e *entry) outcome {
 	e.setAnswer(e.json.text("status"), e.json.text("size"))
 	e.hasHeaders = e.json.has("resp_headers")
 	e.setHeaders(e.json.object("resp_headers"), "")
+	e.setClient(request.text("client_ip", "remote_ip", "remote_addr"))
+	e.Fields = fieldsOf(request.object("headers"))
 	f.queryFilter.add(e.Target)
 	return read
+}
+
+func fieldsOf(o jsonObject) Fields {
+	scheme, _, _ := strings.Cut(o.text("Authorization"), " ")
+	return Fields{
+		AuthScheme:  scheme,
+		Destination: o.text("Destination"),
+		IsSigned:    o.has("Signature") || o.has("Signature-Input"),
+	}
 }

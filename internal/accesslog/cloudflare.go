@@ -11,5 +11,6 @@ func readCloudflare(_ *file, e *entry) outcome {
 	e.setTarget(target)
 	e.setAnswer(e.json.text("EdgeResponseStatus"), e.json.text("EdgeResponseBodyBytes", "EdgeResponseBytes"))
 	e.setHeaders(e.json.object("ResponseHeaders"), "")
+	e.setClient(e.json.text("ClientIP"))
 	return read
 }

@@ -31,8 +31,12 @@ func readCombined(f *file, e *entry) outcome {
 		return damaged
 	}
 	e.setAnswer(status, size)
+	beforeClient, client := cutClient(head)
+	e.setClient(client)
+	// Traefik adds its router, such as "web@docker", the upstream and a duration.
+	f.isTraefik = f.isTraefik || (strings.HasSuffix(rest, "ms") && strings.Contains(rest, "@"))
 	if e.Scheme == "" {
-		e.Host = virtualHost(head)
+		e.Host = virtualHost(beforeClient, client)
 	} else {
 		// varnishncsa writes every target as a whole URL, which clients rarely do.
 		f.longestVarnishTarget = max(f.longestVarnishTarget, len(e.Target))
@@ -40,19 +44,17 @@ func readCombined(f *file, e *entry) outcome {
 	return read
 }
 
-// virtualHost returns the name:port that Apache's vhost_combined puts before
-// the client, or "". It counts fields from the time backwards, so that a prefix
-// does not matter.
-func virtualHost(head string) string {
-	// Most lines have only the client, the ident and the user before the time.
+// cutClient counts fields from the time backwards, so that a prefix does not matter.
+func cutClient(head string) (before, client string) {
 	head = head[:max(strings.LastIndexByte(head, '[')-1, 0)]
-	if strings.Count(head, " ") < 3 {
-		return ""
-	}
 	head, _ = cutLastField(head) // This is the user.
 	head, _ = cutLastField(head) // This is the ident.
-	head, client := cutLastField(head)
-	_, field := cutLastField(head)
+	return cutLastField(head)
+}
+
+// virtualHost returns the name:port that Apache's vhost_combined puts before the client, or "".
+func virtualHost(beforeClient, client string) string {
+	_, field := cutLastField(beforeClient)
 	field = strings.TrimPrefix(field, "\x1b[0m") // Compose ends its colour after the space.
 
 	colon := strings.LastIndexByte(field, ':')

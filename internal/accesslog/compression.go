@@ -11,9 +11,11 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+const bufferSize = 64 << 10
+
 // decompressed goes by the first bytes, because standard input has no name.
 func decompressed(r io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(r, 64<<10)
+	buffered := bufio.NewReaderSize(r, bufferSize)
 	start, err := buffered.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

@@ -41,9 +41,12 @@ func hintAt(text string) string {
 	case text[0] == '{':
 		return "is JSON that is cut short, or has no known field for the URL"
 	case w3cRowStart.MatchString(text):
-		return "may be from a W3C log, which needs the #Fields line of CloudFront or IIS above it"
+		return "may be from a W3C log, which needs a #Fields line above it that fits it and names cs-uri or cs-uri-stem"
 	case startsAsURL(text) && strings.ContainsAny(text, " \t"):
-		return "has more than one column, but a list must hold only the URLs"
+		return "has more than one column, but a list must hold only the URLs; if it is a CSV or TSV, " + tableRemedy
+	case strings.ContainsAny(text, ",;\t"):
+		return "is in no known format; a CSV or TSV needs a header that names the column of URLs url, " +
+			"and rows whose URLs start with / or http"
 	}
 	return "is in no known format"
 }

@@ -71,6 +71,18 @@ func (r *Request) setAnswer(status, size string) {
 	r.Size = number(size)
 }
 
+// setClient takes an address, with or without a port, or the first of an X-Forwarded-For list.
+func (r *Request) setClient(address string) {
+	address, _, _ = strings.Cut(address, ",")
+	if colon := strings.LastIndexByte(address, ':'); colon > 0 && isNumber(address[colon+1:]) {
+		// The last group of a bare IPv6 address is no port.
+		if host := address[:colon]; strings.HasSuffix(host, "]") || !strings.Contains(host, ":") {
+			address = strings.Trim(host, "[]")
+		}
+	}
+	r.Client = undashed(address)
+}
+
 // number returns the value of a run of digits, or -1. Unlike strconv, it takes
 // no sign, and allocates no error for a dash.
 func number(s string) int64 {
@@ -103,6 +115,12 @@ func (e *entry) setHeaders(members jsonObject, prefix string) {
 			e.Encoding = members[i].text()
 		case "Cache-Control", "cache-control", "cache_control":
 			e.CacheControl = members[i].text()
+		case "Vary", "vary":
+			e.Vary = members[i].text()
+		case "Expires", "expires":
+			e.Expires = members[i].text()
+		case "Date", "date":
+			e.Date = members[i].text()
 		case "Set-Cookie", "set-cookie", "set_cookie":
 			// Older versions of Caddy redact the header to an empty array.
 			e.SetsCookie = members[i].raw == "[]" || members[i].text() != ""

@@ -1,8 +1,6 @@
 package accesslog
 
 import (
-	"cmp"
-	"net/http"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -28,13 +26,19 @@ var formats = []struct {
 	{"Traefik JSON", true, readTraefik},
 	{"Cloudflare JSON", true, readCloudflare},
 	{"nginx JSON", true, readNginx},
+	{"Envoy JSON", true, readEnvoyJSON},
+	{"Envoy", false, readEnvoy},
 	{"common or combined", false, readCombined},
 	{"URL list", false, readList},
 	{"CloudFront", false, readCloudFront},
 	{"IIS", false, readIIS},
+	{"W3C", false, readW3C},
 	{"AWS load balancer", false, readLoadBalancer},
 	{"HAProxy", false, readHAProxy},
+	{"CSV or TSV", false, func(*file, *entry) outcome { return unknown }}, // No single line shows it.
 }
+
+var tableFormat = len(formats) - 1
 
 // An outcome is what a line turned out to be.
 type outcome uint8
@@ -95,9 +99,6 @@ func (f *file) parse(text string) (format int, result outcome) {
 			continue
 		}
 		result = formats[i].read(f, e)
-		if result == read {
-			e.Method = cmp.Or(e.Method, http.MethodGet)
-		}
 		if result != unknown {
 			return i, result
 		}

@@ -22,6 +22,10 @@ const (
 	haproxyPlain = haproxyStart + `web app/s1 0/0/1/2/3 200 5 - - ---- 1/1/0/0/0 0/0 `
 	balancerHead = `2026-12-25T10:00:00.000001Z app/lb/1 192.0.2.1:4000 10.0.0.1:80 0.001 0.002 0.000 `
 
+	envoyHead  = `[2026-12-25T10:00:00.000Z] "GET /%7e HTTP/1.1" 200 - `
+	w3cHead    = "#Version: 1.0\n#Fields: date time c-ip cs-method sc-status bytes "
+	w3cRowHead = "\n2026-12-25 10:00:00 192.0.2.1 GET 200 5 "
+
 	iisHead = "#Software: Microsoft Internet Information Services 10.0\n" +
 		"#Fields: date time cs-method cs-uri-stem cs-uri-query cs(Cookie) sc-status\n2026-12-25 10:00:00 "
 	cloudFrontHead = "#Version: 1.0\n#Fields: x-edge-location sc-bytes cs-method cs(Host) cs-uri-stem sc-status " +
@@ -144,6 +148,36 @@ var examples = map[string][]example{
 		{"decoded path", iisHead + "GET /a+b/é%[ q=a+%7e - 200", respelled("/a%20b/%C3%A9%25%5B?q=a+%7e")},
 		{"quoted cell", iisHead + `GET /a - "b; c" 200`, respelled("/a")},
 	},
+	"W3C": {
+		{"stem and query", w3cHead + `cs-uri-stem cs-uri-query cs(User-Agent)` + w3cRowHead + `/a%2f+ ?b "x ""y"" z"`,
+			answered("GET", "", "", "/a%2f+?b")},
+		{"whole URL", w3cHead + "cs-uri" + w3cRowHead + `"https://h/a?b"`, answered("GET", "https", "h", "/a?b")},
+		{"tabs", "#Fields: cs(User-Agent) cs-host cs-uri\na b\th\t/a", asked("GET", "", "h", "/a")},
+	},
+	"Envoy": {
+		{
+			"default", envoyHead + `0 5 12 10 "192.0.2.1" "a "b" c" "id" "h" "10.0.0.1:80"`,
+			answered("GET", "", "h", "/%7e"),
+		},
+		{"Istio", envoyHead + `via_upstream - "-" 9 5 4 4 "-" "curl" "id" "h:80" "10.0.0.1:80" out|80 - - - default`,
+			answered("GET", "", "h:80", "/%7e")},
+	},
+	"Envoy JSON": {
+		{"Istio", `{"authority":"h","bytes_sent":5,"method":"PUT","path":"/a?b","response_code":200,"route":null}`,
+			answered("PUT", "", "h", "/a?b")},
+		{"Gateway", `{":authority":"h","bytes_sent":"5","response_code":"200","x-envoy-origin-path":"/%7e"}`,
+			answered("GET", "", "h", "/%7e")},
+	},
+	"CSV or TSV": {
+		{"plain", "Method,Host,URL,Status Code,Bytes\nPUT,h,\"/a?b=1,2\",200,5", answered("PUT", "", "h", "/a?b=1,2")},
+		{"title", "sep=;\nURL;;\n;;\nhits;address;status\n1,5;http://h/a#b;\n;;", asked("GET", "http", "h", "/a")},
+		{"tabs", "note\tpath\tquery\tstatus\tsize\n\t/a\t?b\t200.0\t5", answered("GET", "", "", "/a?b")},
+		{"thousands", "url;bytes\n/a;5.120", Request{Method: "GET", Target: "/a", Size: 5120}},
+		{"line break", "url,note\n\"/\"\"a\",\"b\n/c\"", asked("GET", "", "", `/"a`)},
+		{"one column", "url\n/a,\"b\"\nurl", asked("GET", "", "", `/a,"b"`)},
+		{"not the referrer", "#,Referrer URL,Original URL\n1,/b,/a", asked("GET", "", "", "/a")},
+		{"request line", "request|status|size\nGET /a HTTP/1.1|200 OK|5", answered("GET", "", "", "/a")},
+	},
 	"CloudFront": {
 		{"escaped again", cloudFrontHead + "/%7E%257e%2520\t200\tq=%5B%252F\th\thttps",
 			answered("GET", "https", "h", "/~%7e%20?q=[%2F")},
@@ -154,6 +188,9 @@ var examples = map[string][]example{
 func wantOne(t *testing.T, text, format string, want Request) {
 	t.Helper()
 	got := readText(text)
+	for i := range got.requests {
+		got.requests[i].Client = "" // It has a test of its own.
+	}
 	if got.err != nil || len(got.skipped) > 0 || !slices.Equal(got.requests, []Request{want}) {
 		t.Fatalf("%q\n got %+v\nwant %+v", text, got, want)
 	}
@@ -174,6 +211,48 @@ func TestEachFormat(t *testing.T) {
 	}
 }
 
+func TestTheClientHasNoPort(t *testing.T) {
+	for text, want := range map[string]string{
+		combinedLine:                                 "203.0.113.7",
+		"a.test:443 " + combinedLine:                 "203.0.113.7",
+		`2001:db8::1 - - [t] "GET / HTTP/1.1" 200 5`: "2001:db8::1",
+		`{"request":{"remote_ip":"10.0.0.1","client_ip":"192.0.2.1","uri":"/"}}`: "192.0.2.1",
+		`{"request":{"remote_addr":"[2001:db8::1]:4000","uri":"/"}}`:             "2001:db8::1",
+		`{"request_uri":"/","remote_addr":"192.0.2.1"}`:                          "192.0.2.1",
+		`{"RequestPath":"/","ClientHost":"192.0.2.1"}`:                           "192.0.2.1",
+		`{"ClientRequestURI":"/","ClientIP":"192.0.2.1"}`:                        "192.0.2.1",
+		`{"path":"/","response_code":0,"x_forwarded_for":"192.0.2.1, 10.0.0.1"}`: "192.0.2.1",
+		examples["Envoy"][0].text:                                                "192.0.2.1",
+		examples["W3C"][0].text:                                                  "192.0.2.1",
+		"haproxy[7]: " + examples["HAProxy"][0].text:                             "192.0.2.1",
+		examples["AWS load balancer"][0].text:                                    "192.0.2.1",
+		"Client IP,URL\n192.0.2.1,/":                                             "192.0.2.1",
+	} {
+		if got := readText(text); len(got.requests) != 1 || got.requests[0].Client != want {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
+func TestRequestFieldsKeepNoCredential(t *testing.T) {
+	line := strings.Replace(caddyLine, `"Location":["no"]`,
+		`"Authorization":["Digest a=b"],"Signature-Input":["c"],"Destination":["/d"]`, 1)
+	want := answered("GET", "", "h", "/a")
+	want.Fields = Fields{AuthScheme: "Digest", Destination: "/d", IsSigned: true}
+	wantOne(t, line, "Caddy JSON", want)
+}
+
+func TestBadRowsOfATableAreSkipped(t *testing.T) {
+	got := readText("Pages\nurl,status\n/a,200\n/b?c=1,2,200\nTotal,3\n\"/d,200\n/e\"x,200\n/f,404\n")
+	if got.err != nil || len(got.requests) != 2 || !slices.Equal(got.skipped, []int{4, 5, 6, 7}) {
+		t.Errorf("got %+v", got)
+	}
+	got = readText("url,status\n/a,200\n\"/b" + strings.Repeat(",200\n/b", MaxLine/4))
+	if got.err == nil || !strings.Contains(got.err.Error(), "after line 2 is over 1 MiB long, or has a quote") {
+		t.Errorf("got %v", got.err)
+	}
+}
+
 func TestAPrefixChangesNothing(t *testing.T) {
 	prefixes := map[string]string{
 		"journal":        "Dec 25 10:00:00 web1 caddy[712]: ",
@@ -188,7 +267,7 @@ func TestAPrefixChangesNothing(t *testing.T) {
 		"grep -n":        "a.log:12:",
 	}
 	for format, all := range examples {
-		if format == "URL list" || format == "IIS" || format == "CloudFront" {
+		if slices.Contains([]string{"URL list", "IIS", "CloudFront", "W3C", "CSV or TSV"}, format) {
 			continue
 		}
 		for _, e := range all {

@@ -36,6 +36,9 @@ func readHAProxy(f *file, e *entry) outcome {
 		return damaged
 	}
 	e.setAnswer(status, size)
+	beforeTime, _, _ := strings.Cut(head, " "+fields[0])
+	_, client := cutLastField(beforeTime)
+	e.setClient(client[:max(strings.LastIndexByte(client, ':'), 0)]) // It has a port, and IPv6 has no brackets.
 	return read
 }
 

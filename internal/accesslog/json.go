@@ -12,7 +12,7 @@ import (
 type jsonMember struct {
 	key      string
 	raw      string     // This is the value as written, with any quotes.
-	children jsonObject // Only members of the outermost object have children.
+	children jsonObject // Only the outermost members have children, and Caddy's request.headers.
 }
 
 // A jsonObject is valid until its scanner's next scan.
@@ -24,7 +24,7 @@ type jsonObject []jsonMember
 // what nginx writes without escape=json, which is not JSON: \x22 in a string,
 // and a bare - for a number.
 type jsonScanner struct {
-	outer, inner jsonObject // They are reused from line to line.
+	outer, inner, headers jsonObject // They are reused from line to line.
 }
 
 // jsonStart returns where the first object with a key starts, or -1.
@@ -43,7 +43,7 @@ func jsonStart(s string) int {
 
 // scan returns the object that s is, or nil if it is cut short or more follows.
 func (j *jsonScanner) scan(s string) jsonObject {
-	j.outer, j.inner = j.outer[:0], j.inner[:0]
+	j.outer, j.inner, j.headers = j.outer[:0], j.inner[:0], j.headers[:0]
 	end := j.scanObject(s, 0, &j.outer)
 	if end < 0 || strings.TrimLeft(s[end:], ", ") != "" {
 		return nil
@@ -64,19 +64,20 @@ func (j *jsonScanner) scanObject(s string, i int, members *jsonObject) int {
 		if byteAt(s, colon) != ':' {
 			return -1
 		}
-		start, firstChild := skipBlanks(s, colon+1), len(j.inner)
+		key, start := s[i+1:keyEnd-1], skipBlanks(s, colon+1)
 		var end int
 		var children jsonObject
-		if byteAt(s, start) == '{' && members == &j.outer {
-			end = j.scanObject(s, start, &j.inner)
-			children = j.inner[firstChild:]
+		if below := j.levelBelow(members, key); below != nil && byteAt(s, start) == '{' {
+			firstChild := len(*below)
+			end = j.scanObject(s, start, below)
+			children = (*below)[firstChild:]
 		} else {
 			end = skipValue(s, start)
 		}
 		if end < 0 {
 			return -1
 		}
-		*members = append(*members, jsonMember{s[i+1 : keyEnd-1], s[start:end], children})
+		*members = append(*members, jsonMember{key, s[start:end], children})
 		i = skipBlanks(s, end)
 		if byteAt(s, i) != ',' {
 			break
@@ -87,6 +88,17 @@ func (j *jsonScanner) scanObject(s string, i int, members *jsonObject) int {
 		return -1
 	}
 	return i + 1
+}
+
+// levelBelow returns where the children of a member go, or nil if they are passed over.
+func (j *jsonScanner) levelBelow(members *jsonObject, key string) *jsonObject {
+	switch {
+	case members == &j.outer:
+		return &j.inner
+	case members == &j.inner && key == "headers":
+		return &j.headers
+	}
+	return nil
 }
 
 func skipValue(s string, i int) int {

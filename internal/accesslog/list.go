@@ -10,20 +10,26 @@ import (
 )
 
 const tableWarning = "Nearly every line of a URL list holds the same separator, which was read as a part of the URL; " +
-	"if the file is a table, keep only its column of URLs."
+	"if the file is a table, give it a header that names the column url."
+
+const tableRemedy = "give it a header that names the column of URLs url"
 
 // readList reads a line that is one URL or one target, and nothing else.
 func readList(f *file, e *entry) outcome {
 	if e.isWrapped || !startsAsURL(e.text) || hasBlankOrControl(e.text) || isGrepOutput(e.text) {
 		return unknown
 	}
-	e.Target = e.text
-	if parts, ok := rawurl.Split(e.text); ok {
-		// A client does not send the fragment.
-		e.Scheme, e.Host, e.Target = parts.SchemeName(), parts.Host, parts.RequestTarget()
-	}
+	e.setListedURL(e.text)
 	f.list.add(f.line, e.text)
 	return read
+}
+
+// setListedURL takes a target, or a whole URL less the fragment, which a client does not send.
+func (r *Request) setListedURL(url string) {
+	r.Target = url
+	if parts, ok := rawurl.Split(url); ok {
+		r.Scheme, r.Host, r.Target = parts.SchemeName(), parts.Host, parts.RequestTarget()
+	}
 }
 
 func startsAsURL(s string) bool {
@@ -95,11 +101,12 @@ func (l *listShape) tableError(firstUnknown lines.Line) error {
 		switch {
 		case hasHeader && 2*l.holding[i] > l.lines:
 			return unreadable(firstUnknown, fmt.Sprintf(
-				"it is a table with %q between its columns: keep only the column of URLs", separator))
+				"it is a table with %q between its columns, and its header names no column of URLs: name that one url",
+				separator))
 		case l.lines > 1 && l.rows[i] == l.lines:
 			return unreadable(l.first, fmt.Sprintf(
-				"it looks like a table with %q between its columns: keep only the column of URLs, "+
-					`or add the line "/" if each line is one URL`, separator))
+				"it looks like a table with %q between its columns: %s, "+
+					`or add the line "/" if each line is one URL`, separator, tableRemedy))
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 // status target_status received_bytes sent_bytes.
 const (
 	balancerTime   = 0
+	balancerClient = 2
 	balancerStatus = 7
 	balancerSize   = 10
 	balancerFields = 11
@@ -43,6 +44,7 @@ func readLoadBalancer(_ *file, e *entry) outcome {
 		e.Host = strings.TrimSuffix(e.Host, ":443")
 	}
 	e.setAnswer(fields[balancerStatus], fields[balancerSize])
+	e.setClient(fields[balancerClient])
 	if decide.IsRedirect(e.Status) {
 		e.Location = undashed(quotedField(rest, balancerRedirect))
 	}

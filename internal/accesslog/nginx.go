@@ -31,6 +31,7 @@ func readNginx(f *file, e *entry) outcome {
 		e.Host, e.Scheme = o.text("http_host", "host", "vhost"), o.text("scheme")
 	}
 	e.setAnswer(status, o.text("body_bytes_sent", "bytes_sent", "bytes", "size", "length"))
+	e.setClient(o.text("remote_addr", "client_ip", "remote_ip", "client", "ip"))
 	e.setHeaders(o, "sent_http_")
 	return read
 }

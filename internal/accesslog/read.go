@@ -1,9 +1,12 @@
 package accesslog
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/lines"
@@ -11,20 +14,14 @@ import (
 
 // Read reads one file, which may be compressed with gzip, zstd or bzip2. It
 // calls request for each request, and skip with the number of each line that
-// it cannot read.
+// it cannot read. It reads from in on another goroutine, which has ended when it returns.
 //
 // It returns ErrEmpty for a file with nothing in it to read, and an
 // *UnreadableError for junk. Junk is known only at the end of the file, so
 // after any error but ErrEmpty the requests passed on must not be reported.
 func (r *Reader) Read(in io.Reader, request func(Request), skip func(line int)) error {
-	f := &file{tallies: make([]tally, len(formats))}
-	text, err := decompressed(in)
-	if err == nil {
-		err = lines.Each(text, MaxLine, func(line lines.Line) error {
-			f.take(line, request, skip)
-			return nil
-		})
-	}
+	f := &file{tallies: make([]tally, len(formats)), request: request, skip: skip}
+	err := f.read(in)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("the compressed data is truncated: %w", err)
 	}
@@ -40,6 +37,9 @@ func (r *Reader) Read(in io.Reader, request func(Request), skip func(line int)) 
 
 // A file is the state of one call of Read.
 type file struct {
+	request func(Request)
+	skip    func(line int)
+
 	line    lines.Line // This is the line being read, as it stands in the file.
 	entry   entry
 	scanner jsonScanner
@@ -57,31 +57,76 @@ type file struct {
 	hasCutHAProxyLine     bool
 	hasOddCloudFrontField bool
 	hasW3CWithoutQuery    bool
+	isTraefik             bool
 }
 
-func (f *file) take(line lines.Line, request func(Request), skip func(line int)) {
-	f.line = line
-	format, result := 0, unknown
-	if !line.IsTooLong {
-		format, result = f.parse(line.Text)
+func (f *file) read(in io.Reader) error {
+	text, err := decompressed(in)
+	if err != nil {
+		return err
 	}
+	buffered := bufio.NewReaderSize(text, bufferSize)
+	start, err := buffered.Peek(bufferSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if t := findTable(start); t != nil {
+		return f.readTable(t, buffered)
+	}
+	batches := make(chan []lines.Line, 2)
+	go func() {
+		defer close(batches)
+		err = sendLines(buffered, batches)
+	}()
+	for batch := range batches {
+		for _, f.line = range batch {
+			if f.line.IsTooLong {
+				f.count(0, unknown)
+			} else {
+				f.count(f.parse(f.line.Text))
+			}
+		}
+	}
+	return err
+}
+
+// sendLines lets one core read and decompress while another parses.
+func sendLines(text io.Reader, batches chan<- []lines.Line) error {
+	const mostLines, mostBytes = 512, 256 << 10
+	var batch []lines.Line
+	size := 0
+	err := lines.Each(text, MaxLine, func(line lines.Line) error {
+		if batch, size = append(batch, line), size+len(line.Text); len(batch) == mostLines || size > mostBytes {
+			batches <- batch
+			batch, size = make([]lines.Line, 0, mostLines), 0
+		}
+		return nil
+	})
+	batches <- batch
+	return err
+}
+
+// count takes in what the current line has turned out to be.
+func (f *file) count(format int, result outcome) {
+	line := f.line
 	switch result {
 	case read:
+		f.entry.Method = cmp.Or(f.entry.Method, http.MethodGet)
 		f.requests++
 		f.tallies[format].add(&f.entry)
-		request(f.entry.Request)
+		f.request(f.entry.Request)
 	case unknown:
 		if f.unknown == 0 {
 			f.firstUnknown = line
 		}
 		f.unknown++
-		skip(line.Number)
+		f.skip(line.Number)
 	case damaged:
 		if f.damaged == 0 {
 			f.firstDamaged = line
 		}
 		f.damaged++
-		skip(line.Number)
+		f.skip(line.Number)
 	}
 }
 
@@ -125,6 +170,7 @@ func (f *file) warnings() []string {
 		warnIf(f.nginxPaths.seemDecoded(), nginxPathWarning),
 		warnIf(f.hasOddCloudFrontField, cloudFrontWarning),
 		warnIf(f.hasW3CWithoutQuery, w3cQueryWarning),
+		warnIf(f.isTraefik, traefikWarning),
 		warnIf(f.list.mayBeTable(), tableWarning),
 	}, func(warning string) bool { return warning == "" })
 }

@@ -119,14 +119,15 @@ func TestJunk(t *testing.T) {
 		{"indented JSON", "[\n {\n  \"uri\": \"/secret\"\n }\n]", 1, "jq -c"},
 		{"unknown JSON", `{"secret":"/a"}`, 1, "no known field"},
 		{"W3C with no header", "2026-12-25 10:00:00 GET /secret - 200", 1, "#Fields"},
-		{"unknown W3C writer", "#Fields: date time cs-uri-stem\n2026-12-25 10:00:00 /secret", 2, "#Fields"},
+		{"W3C with no URL", "#Fields: date time x-what\n2026-12-25 10:00:00 /secret", 2, "names cs-uri"},
 		{"only garbage", head + `"secret" 400 0`, 1, "no whole request"},
 		{"TSV", "/secret\t100\n/b\t5\n", 1, "more than one column"},
 		{"spaces", "/secret 100\n/b 5\n", 1, "more than one column"},
 		{"CSV", "/secret?x=1,100\n/p?x=2,5\n", 1, "table"},
 		{"CSV with semicolons", "http://h/secret;100;GET\nhttp://h/b;5;GET\n", 1, "table"},
 		{"CSV of redirects", "/secret,/new\n/b,http://h/c\n", 1, "table"},
-		{"CSV with a header", "url,type\n/secret,text/html\n", 1, "table"},
+		{"CSV with other names", "what,type\n/secret,text/html\n", 1, "its header names no column of URLs"},
+		{"CSV with URLs further in", "hits;what\n1;/secret\n", 1, "a header that names the column of URLs"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := readText(c.text)
@@ -171,6 +172,8 @@ func TestWarnings(t *testing.T) {
 		{"one unsorted query", sorted.String() + caddy("b=1&a=2"), ""},
 		{"one sorted form", strings.Repeat(caddy("a=1&b=2"), 100), ""},
 		{"HAProxy cut", haproxyPlain + "\"GET / HTTP/1.1\"\n" + haproxyPlain + `"GET /cut"`, haproxyWarning},
+		{"Traefik JSON", `{"RequestPath":"/a"}`, traefikWarning},
+		{"Traefik's common log", combinedLine + ` 7 "web@docker" "http://10.0.0.1:80" 3ms`, traefikWarning},
 		{"nginx $uri", `{"uri":"/a","status":200}`, nginxPathWarning},
 		{"nginx $request_uri", `{"uri":"/a","status":200}` + "\n" + `{"uri":"/a?b","status":200}`, ""},
 		{"CloudFront", cloudFrontHead + "/a%2Fb\t200\t-\th\thttps", cloudFrontWarning},

@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,7 @@ func TestSamples(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			text := testkit.Corpus(t, c.name)
 			got := readText(text)
+			got.warnings = slices.DeleteFunc(got.warnings, func(w string) bool { return w == traefikWarning })
 			if got.err != nil || len(got.skipped) > 0 || len(got.warnings) > 0 {
 				t.Fatalf("got the error %v, skipped %v, and warned %q", got.err, got.skipped, got.warnings)
 			}

@@ -1,6 +1,9 @@
 package accesslog
 
-func readTraefik(_ *file, e *entry) outcome {
+const traefikWarning = "Traefik may log a path after it has cleaned it, " +
+	"so clients can send spellings that this log does not show, such as // and /../."
+
+func readTraefik(f *file, e *entry) outcome {
 	target := e.json.text("RequestPath") // It includes the query.
 	if target == "" {
 		return unknown
@@ -11,5 +14,7 @@ func readTraefik(_ *file, e *entry) outcome {
 	e.setTarget(target)
 	e.setAnswer(e.json.text("DownstreamStatus"), e.json.text("DownstreamContentSize"))
 	e.setHeaders(e.json, "downstream_")
+	e.setClient(e.json.text("ClientHost", "ClientAddr"))
+	f.isTraefik = true
 	return read
 }

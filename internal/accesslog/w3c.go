@@ -19,7 +19,7 @@ const (
 var w3cRowStart = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ \t]\d\d:\d\d:\d\d[ \t]`)
 
 // A w3cLayout is what the latest directives of a W3C extended log said. The
-// format leaves escaping to the writer, so only known writers are read.
+// format leaves escaping to the writer, so the URLs of an unknown one are taken as written.
 type w3cLayout struct {
 	columns             []string // They are in lower case.
 	isMicrosoft         bool
@@ -50,20 +50,46 @@ func (r w3cRow) cell(column string) string {
 	return ""
 }
 
-// readW3CRow takes the fields that both writers share, except for the target.
+// cellsOf cuts a row at its tabs, or else at its spaces.
+func (w *w3cLayout) cellsOf(text string) []string {
+	cells := strings.Split(text, "\t")
+	if len(cells) != len(w.columns) {
+		cells = strings.Fields(text)
+	}
+	if len(cells) > len(w.columns) {
+		cells = quotedOrBareCell.FindAllString(text, -1)
+	}
+	for i, cell := range cells {
+		if len(cell) > 1 && cell[0] == '"' && cell[len(cell)-1] == '"' {
+			cells[i] = strings.ReplaceAll(cell[1:len(cell)-1], `""`, `"`)
+		}
+	}
+	return cells
+}
+
+// path returns the path of a row, or its whole target or URL.
+func (r w3cRow) path() string {
+	return cmp.Or(r.cell("cs-uri-stem"), r.cell("cs-uri-path"), r.cell("cs-uri"))
+}
+
+func (r w3cRow) host() string { return cmp.Or(r.cell("cs-host"), r.cell("cs(host)")) }
+
+// readW3CRow takes the fields that all writers share, except for the target.
 func readW3CRow(f *file, e *entry, cells []string) (row w3cRow, ok bool) {
 	row = w3cRow{f.w3c.columns, cells}
 	if len(cells) != len(row.columns) {
 		return row, false
 	}
-	path, method := row.cell("cs-uri-stem"), row.cell("cs-method")
-	isPath := strings.HasPrefix(path, "/") || path == "*"
+	path, method := row.path(), row.cell("cs-method")
+	isPath := startsAsURL(path) || path == "*"
 	if !isPath || (method != "" && !isMethod(method)) {
 		return row, false
 	}
 	e.Method = method
-	e.setAnswer(row.cell("sc-status"), row.cell("sc-bytes"))
-	f.hasW3CWithoutQuery = f.hasW3CWithoutQuery || !slices.Contains(row.columns, "cs-uri-query")
+	e.setAnswer(row.cell("sc-status"), cmp.Or(row.cell("sc-bytes"), row.cell("bytes")))
+	e.setClient(row.cell("c-ip"))
+	hasQuery := slices.Contains(row.columns, "cs-uri-query") || slices.Contains(row.columns, "cs-uri")
+	f.hasW3CWithoutQuery = f.hasW3CWithoutQuery || !hasQuery
 	return row, true
 }
 
@@ -71,22 +97,35 @@ func readIIS(f *file, e *entry) outcome {
 	if !f.w3c.isIIS {
 		return unknown
 	}
-	cells := strings.Fields(e.text)
-	if len(cells) > len(f.w3c.columns) {
-		cells = quotedOrBareCell.FindAllString(e.text, -1)
-	}
-	row, ok := readW3CRow(f, e, cells)
+	row, ok := readW3CRow(f, e, f.w3c.cellsOf(e.text))
 	if !ok {
 		return unknown
 	}
-	e.Host = cmp.Or(row.cell("cs-host"), row.cell("cs(host)"))
+	e.Host = row.host()
 	// IIS logs the path decoded, with + for a space. By default it refuses a real + there.
-	e.setDecodedTarget(strings.ReplaceAll(row.cell("cs-uri-stem"), "+", " "), row.cell("cs-uri-query"))
+	e.setDecodedTarget(strings.ReplaceAll(row.path(), "+", " "), row.cell("cs-uri-query"))
 	return read
 }
 
-// quotedOrBareCell is needed because IIS's Advanced Logging quotes cells that hold spaces.
-var quotedOrBareCell = regexp.MustCompile(`"[^"]*"|\S+`)
+func readW3C(f *file, e *entry) outcome {
+	if f.w3c.columns == nil || f.w3c.isIIS || f.w3c.isCloudFront {
+		return unknown
+	}
+	row, ok := readW3CRow(f, e, f.w3c.cellsOf(e.text))
+	if !ok {
+		return unknown
+	}
+	e.Scheme, e.Host, e.Location = row.cell("cs-uri-scheme"), row.host(), row.cell("sc(location)")
+	target := cmp.Or(row.cell("cs-uri"), row.path())
+	if !strings.Contains(target, "?") {
+		target = withQuery(target, strings.TrimPrefix(row.cell("cs-uri-query"), "?"))
+	}
+	e.setTarget(target)
+	return read
+}
+
+// quotedOrBareCell is for writers that quote a cell which holds spaces, and double a quote in it.
+var quotedOrBareCell = regexp.MustCompile(`"(?:[^"]|"")*"|\S+`)
 
 func readCloudFront(f *file, e *entry) outcome {
 	if !f.w3c.isCloudFront {
@@ -98,7 +137,7 @@ func readCloudFront(f *file, e *entry) outcome {
 	}
 	// cs(Host) is the distribution's own name, whatever the client asked for.
 	e.Scheme, e.Host = row.cell("cs-protocol"), row.cell("x-host-header")
-	e.Target = withQuery(row.cell("cs-uri-stem"), row.cell("cs-uri-query"))
+	e.Target = withQuery(row.path(), row.cell("cs-uri-query"))
 	if isEscapedByCloudFront(e.Target) {
 		e.Target = string(rawurl.AppendDecoded(nil, e.Target))
 	} else {
