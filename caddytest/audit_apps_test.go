@@ -13,23 +13,33 @@ import (
 
 type auditReport struct {
 	Verdict string
+	Reasons []string
 	Hazards []struct {
 		Kind, Hint string
 		Examples   []struct{ Raw, Canonical, Other string }
 	}
 	Next   struct{ Caddyfile string }
-	Replay struct {
-		Sampled, Same, Unstable, Skipped int
-		Incomplete                       bool
-		Differences                      []difference
-	}
+	Replay replayResult
 
 	commandResult
 }
 
+type replayResult struct {
+	Sampled, Same, Unstable, Mismatched, Skipped int
+	Incomplete                                   bool
+	Mismatches                                   []struct{ Cause, Raw string }
+	Differences                                  []difference
+}
+
+func (r replayResult) compared() int { return r.Same + len(r.Differences) }
+
+func (r auditReport) summary() string {
+	return fmt.Sprintf("%s %q, with %d of %d compared", r.Verdict, r.Reasons, r.Replay.compared(), r.Replay.Sampled)
+}
+
 type difference struct {
-	Kind, Raw, Canonical, Detail, Hint string
-	Findings                           []string
+	Kind, Raw, Canonical, Detail, Excerpt, Hint string
+	Findings                                    []string
 }
 
 func auditOf(t *testing.T, log string, args ...string) (report auditReport) {
@@ -140,7 +150,8 @@ func TestAuditOfMediaWiki(t *testing.T) {
 	for _, page := range mediaWikiPages {
 		links = slices.Concat(links, pageSpellings(page.spelling), historySpellings(page.spelling))
 		for _, target := range pageSpellings(page.spelling) {
-			links = append(links, target+"?from=a%2Cb", target+"?from=a+b", target+"?from=%c3%a9", target+"?to=a'b", target+"?")
+			links = append(links, target+"?from=a%2Cb", target+"?from=a+b", target+"?from=%c3%a9", target+"?to=a'b",
+				target+"?")
 		}
 	}
 	caddyLog := logOfVisits(t, wiki.cache, append(links, mediaWikiUploadPath))
@@ -151,9 +162,11 @@ func TestAuditOfMediaWiki(t *testing.T) {
 	logs := caddyLog + wiki.cacheLog(t)
 
 	report := auditOf(t, logs, "--preset", "cache")
-	t.Log(runCommand(t, caddyLog, append([]string{"audit", "--preset", "cache", "--sample", "20"}, replayFlags(wiki.origin)...)...).stdout)
+	t.Log(runCommand(t, caddyLog, append([]string{"audit", "--preset", "cache", "--sample", "20"},
+		replayFlags(wiki.origin)...)...).stdout)
 	expect(t, "the missed purges are named", slices.Contains(report.hazardKinds(), "purge"), true)
-	expectEqual(t, "hazards under the advice", auditOf(t, logs, configFlag(t, report.Next.Caddyfile)...).hazardKinds(), nil)
+	expectEqual(t, "hazards under the advice",
+		auditOf(t, logs, configFlag(t, report.Next.Caddyfile)...).hazardKinds(), nil)
 	example := []string{"--config", testkit.Path(t, "examples/mediawiki.Caddyfile")}
 	expectEqual(t, "hazards under the example", auditOf(t, logs, example...).hazardKinds(), nil)
 
@@ -165,7 +178,8 @@ func TestAuditOfMediaWiki(t *testing.T) {
 
 	replayed := auditOf(t, caddyLog, append(replayFlags(wiki.origin), "--preset", "cache", "--sample", "20")...)
 	turnsPrivate := func(d difference) bool {
-		return d.Kind == "caching" && strings.Contains(d.Raw, "action=history") && strings.Contains(d.Hint, "keep unsorted")
+		return d.Kind == "caching" && strings.Contains(d.Raw, "action=history") &&
+			strings.Contains(d.Hint, "keep unsorted")
 	}
 	expect(t, "the history page turns private", slices.ContainsFunc(replayed.Replay.Differences, turnsPrivate), true)
 	expectNoDifference(t, auditOf(t, caddyLog, append(replayFlags(wiki.origin), "--preset", "mediawiki")...))

@@ -3,7 +3,10 @@ package caddytest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -49,7 +52,8 @@ func TestAuditOfRealLogs(t *testing.T) {
 		}
 	}
 	for _, log := range []string{e.logFile(), nginxLog} {
-		expect(t, log, audit(t, "", "--preset", "cache", log), auditCounts{Requests: 272, Changed: changed, Before: 62, After: 10})
+		expect(t, log, audit(t, "", "--preset", "cache", log),
+			auditCounts{Requests: 272, Changed: changed, Before: 62, After: 10})
 		expect(t, log, audit(t, "", log).After, 46)
 	}
 	expect(t, "both logs", audit(t, "", e.logFile(), nginxLog).Requests, 544)
@@ -79,7 +83,8 @@ func TestAuditSaysWhenTheGainIsSmall(t *testing.T) {
 func TestTheProposedBlockIsReadyToPaste(t *testing.T) {
 	dir := t.TempDir()
 	const log = "/p?id=1&a\n/p?a&id=1\n/p?a&id=2&utm_id=1\n/p?a&id=2&utm_id=2\n/p?a&id=3\n/p?a&id=3&cb=1\n"
-	current := ":80\ncanonicalize strict {\nquery {\ndrop cb \"a b\"\n}\naction redirect 301\nform_body 1KiB\nlog off\ndry_run\nredact pin\n}"
+	current := ":80\ncanonicalize strict {\nquery {\ndrop cb \"a b\"\n}\n" +
+		"action redirect 301\nform_body 1KiB\nlog off\ndry_run\nredact pin\n}"
 	text := runCommand(t, log, "audit", "--config", writeFile(t, dir, "Caddyfile", current)).stdout
 	_, block, _ := strings.Cut(text, "\ncanonicalize ")
 	proposed := ":80\ncanonicalize " + block
@@ -88,7 +93,8 @@ func TestTheProposedBlockIsReadyToPaste(t *testing.T) {
 	expect(t, "the config", string(adapt(t, proposed)), string(adapt(t, want)))
 
 	for handler, hasMatcher := range map[string]bool{"1": true, "3": false} {
-		text := runCommand(t, log, "audit", "--config", testkit.Path(t, releaseDir+"signed-urls.Caddyfile"), "--handler", handler).stdout
+		text := runCommand(t, log, "audit", "--config", testkit.Path(t, releaseDir+"signed-urls.Caddyfile"),
+			"--handler", handler).stdout
 		expect(t, "a note on the matcher", strings.Contains(text, "# Keep the matcher"), hasMatcher)
 	}
 }
@@ -102,7 +108,8 @@ func TestAuditErrorsNameTheirCause(t *testing.T) {
 		"prose.txt: ":                              writeFile(t, dir, "prose.txt", "dear diary\n"),
 		"cut.gz: the compressed data is truncated": writeFile(t, dir, "cut.gz", "\x1f\x8b\x08\x00\x00"),
 		"a.xz: it is compressed with xz":           writeFile(t, dir, "a.xz", "\xfd7zXZ\x00\x00/a\n/b\n"),
-		"line 1: 10.0.0.1|GET|/a?token=REDACTED\n": writeFile(t, dir, "pipes.log", "10.0.0.1|GET|/a?token=hunter2|200\n"),
+		"line 1: 10.0.0.1|GET|/a?token=REDACTED\n": writeFile(t, dir, "pipes.log",
+			"10.0.0.1|GET|/a?token=hunter2|200\n"),
 	} {
 		got := runCommand(t, "", "audit", good, file)
 		expectFailure(t, got, cause)
@@ -119,7 +126,45 @@ func TestAnEmptyFileAmongOthers(t *testing.T) {
 }
 
 func TestAuditRemembersTheScheme(t *testing.T) {
-	for _, log := range []string{"http://h:443/\nhttps://h:443/\nhttps://h:443/\n", "https://h:443/\nhttps://h:443/\nhttp://h:443/\n"} {
+	for _, log := range []string{
+		"http://h:443/\nhttps://h:443/\nhttps://h:443/\n", "https://h:443/\nhttps://h:443/\nhttp://h:443/\n",
+	} {
 		expect(t, log, audit(t, log).Changed, 2)
 	}
+}
+
+// A real S3 server checks the signatures.
+func TestTheSignatureHazardHoldsOnARealServer(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(dir, "bucket"), 0o755))
+	s3 := startRcloneS3(t, dir)
+	e := startEdge(t, cachePreset+"\nreverse_proxy /* "+s3)
+	var log string
+	for _, name := range awkwardNames {
+		expectShown(t, newCrawler(s3).send(signS3(http.MethodPut, "/bucket/"+name, nil, "in "+name)), "")
+		link := presignS3(http.MethodGet, "/bucket/"+name, url.Values{"x-id": {"a b,c"}})
+		expectShown(t, newCrawler(e.plain).open(link), "in "+name)
+		log += combinedLine(http.MethodGet, link)
+	}
+	report := auditOf(t, log, "--preset", "cache")
+	expect(t, "URLs that are changed", audit(t, log, "--preset", "cache").Changed, len(awkwardNames))
+	expectEqual(t, "hazards of presigned URLs", report.hazardKinds(), nil)
+
+	// nginx signs the URL as it is spelled, so there the advice must spare it.
+	signer, sign := startSigner(t, "md5", e.upstream.address)
+	link := sign("/files/a%2Cb?z=1+2&a")
+	e.serve(t, cachePreset+"\nreverse_proxy /* "+signer)
+	expect(t, "status without the advice", newCrawler(e.plain).open(link).status, http.StatusForbidden)
+	report = auditOf(t, combinedLine(http.MethodGet, link), "--preset", "cache")
+	expect(t, "the hint", report.Hazards[0].Hint, "signed md5")
+	e.serve(t, report.Next.Caddyfile+"reverse_proxy /* "+signer)
+	expect(t, "status with it", newCrawler(e.plain).open(link).status, http.StatusOK)
+}
+
+func TestAuditOfATableAsASpreadsheetSavesIt(t *testing.T) {
+	const table = "\uFEFFTop pages;;\r\n;;\r\nHits;URL;Status\r\n" +
+		"1.500;\"https://a.test/%61;b?c=1,2\";200\r\n3;https://a.test/%00;404\r\n"
+	expect(t, "counts", audit(t, table), auditCounts{Requests: 2, Rejected: 1, Changed: 1, Before: 1, After: 1})
+	expect(t, "verdict", auditOf(t, table).Verdict, "safe")
+	expectFailure(t, runCommand(t, strings.Replace(table, "URL", "What", 1), "audit"), "names the column of URLs")
 }

@@ -1,6 +1,7 @@
 package caddytest
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -48,7 +49,8 @@ func TestReplayFindsADifferenceAndItsRemedy(t *testing.T) {
 	// A URL that holds a secret is never sent, so there the log has to show it.
 	_, sign = startSigner(t, "md5", upstream.address)
 	report := auditOf(t, sign("/files/%7eann?a"), replayFlags(signer)...)
-	expect(t, "the report", fmt.Sprint(report.hazardKinds(), report.Replay.Sampled, report.Replay.Skipped), "[signature] 0 1")
+	expect(t, "the report", fmt.Sprint(report.hazardKinds(), report.Replay.Sampled, report.Replay.Skipped),
+		"[signature] 0 1")
 	expectEqual(t, "with the hint", auditOf(t, sign("/files/%7eann?a"),
 		configFlag(t, withHint("canonicalize {\n}", report.Hazards[0].Hint))...).hazardKinds(), nil)
 }
@@ -79,8 +81,11 @@ func TestReplaySendsOnlyWhatItMay(t *testing.T) {
 		combinedLine("GET", "/%61?token=hunter2") + combinedLine("GET", "/%61/https://ann:hunter2@h/") +
 		combinedLine("GET", `/%61\x0D\x0AX-Injected:1`) + combinedLine("GET", "/unchanged")
 
+	log = strings.ReplaceAll(log, `" 200 `, `" 301 `)
+
 	const rate = 50
-	args := []string{"--replay", "http://" + origin.address, "--rate", fmt.Sprint(rate), "--sample", "8", "--host", "site.test"}
+	args := []string{"--replay", "http://" + origin.address, "--rate", fmt.Sprint(rate), "--sample", "8", "--host",
+		"site.test"}
 	start := time.Now()
 	report := auditOf(t, log, args...)
 	elapsed, requests := time.Since(start), origin.take()
@@ -91,7 +96,8 @@ func TestReplaySendsOnlyWhatItMay(t *testing.T) {
 	var targets []string
 	for _, r := range requests {
 		targets = append(targets, r.Host+r.RequestURI)
-		expect(t, "method and credentials", r.Method+r.Header.Get("Cookie")+r.Header.Get("Authorization"), http.MethodGet)
+		expect(t, "method and credentials", r.Method+r.Header.Get("Cookie")+r.Header.Get("Authorization"),
+			http.MethodGet)
 	}
 	for _, rare := range []string{"site.test/%68ead?%2f", elsewhere.address + "/%2f"} {
 		expect(t, "each combination of findings is sampled", slices.Contains(targets, rare), true)
@@ -115,7 +121,7 @@ func TestCtrlCEndsAReplayWithWhatItFound(t *testing.T) {
 	origin.setAnswer(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if arrived++; arrived == 7 {
+		if arrived++; arrived == 13 { // a difference takes six requests
 			close(hangs)
 			<-r.Context().Done()
 		} else if !strings.Contains(r.RequestURI, "%") {
@@ -134,7 +140,7 @@ func TestCtrlCEndsAReplayWithWhatItFound(t *testing.T) {
 	must(t, json.Unmarshal([]byte(stdout.String()), &report))
 	expect(t, "the result", fmt.Sprint(len(report.Replay.Differences), report.Replay.Incomplete), "2 true")
 	expect(t, "the message", strings.Contains(stderr.String(), "after 2 of 50 URLs: it was interrupted"), true)
-	expect(t, "requests", len(origin.take()), 7)
+	expect(t, "requests", len(origin.take()), 13)
 }
 
 func TestReplayStopsForAFailingOrigin(t *testing.T) {
@@ -144,14 +150,87 @@ func TestReplayStopsForAFailingOrigin(t *testing.T) {
 		expectFailure(t, report.commandResult, "keeps answering 429 or 5xx")
 		expect(t, "verdict and requests", fmt.Sprint(report.Verdict, len(origin.take())), "unproven9")
 	}
-	expectFailure(t, auditOf(t, manyChangedURLs(1), replayFlags(freeAddress(t))...).commandResult, "cannot connect to the origin")
+	expectFailure(t, auditOf(t, manyChangedURLs(1), replayFlags(freeAddress(t))...).commandResult,
+		"cannot connect to the origin")
 	for cause, args := range map[string][]string{
 		"takes a scheme, a host and a port": {"--replay", "127.0.0.1:8081"},
 		"with no path":                      {"--replay", "http://127.0.0.1:8081/app"},
+		"--header need --replay":            {"--header", "A: b"},
+		"'Name: value'":                     {"--replay", "http://" + freeAddress(t), "--header", "A"},
 		"need --replay":                     {"--rate", "5"},
 		"--rate 0 is out of range":          {"--replay", "http://" + freeAddress(t), "--rate", "0"},
 		"--sample 0 is out of range":        {"--replay", "http://" + freeAddress(t), "--sample", "0"},
 	} {
 		expectFailure(t, runCommand(t, "/a", append([]string{"audit"}, args...)...), cause)
 	}
+}
+
+func TestReplayIsNotSafeWithoutEvidence(t *testing.T) {
+	answer := func(status int, location string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Location", location+r.RequestURI)
+			w.WriteHeader(status)
+		}
+	}
+	for cause, origin := range map[string]http.HandlerFunc{
+		"a stripped prefix":   http.NotFound,
+		"need a login":        answer(http.StatusForbidden, ""),
+		"pages need a login":  answer(http.StatusFound, "/login?next="),
+		"redirects to HTTPS":  answer(http.StatusPermanentRedirect, "https://site.test"),
+		"serves another host": answer(http.StatusMovedPermanently, "http://www.site.test"),
+		"only 1 of 20 URLs (the answers vary by themselves)": func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/a0" {
+				fmt.Fprint(w, rand.Text())
+			}
+		},
+	} {
+		flags := append(replayFlags(startMockOrigin(t, origin).address), "--host", "site.test")
+		report := auditOf(t, manyChangedURLs(20), flags...)
+		expect(t, cause+": verdict and status", fmt.Sprint(report.Verdict, report.status), "unproven1")
+		expect(t, cause+" is in "+report.Reasons[0], strings.Contains(report.Reasons[0], cause), true)
+	}
+
+	scanned := manyChangedURLs(2) + strings.ReplaceAll(strings.ReplaceAll(manyChangedURLs(30), "%61", "%62"), " 200 ",
+		" 404 ")
+	expect(t, "with the 404s of scanners",
+		auditOf(t, scanned, replayFlags(startMockOrigin(t, http.NotFound).address)...).Verdict, "unproven")
+
+	// Caddy answers 200 with no body for a host that it does not serve.
+	e := newEdge(t)
+	e.load(t, adapt(t, "http://other.test:"+port(e.plain)+" {\nrespond page\n}"))
+	report := auditOf(t, manyChangedURLs(20), replayFlags(e.plain)...)
+	expect(t, "for the wrong host", report.Verdict+" "+report.Replay.Mismatches[0].Cause, "unproven host")
+}
+
+// Next.js minds a raw @ in the path of a chunk, and no other character.
+func TestEachKindOfChangeNeedsItsOwnEvidence(t *testing.T) {
+	origin := startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.RequestURI, "@") {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	var commas string
+	for i := range 50 {
+		commas += combinedLine("GET", fmt.Sprintf("/a%%2C%d", i))
+	}
+	flags := append(replayFlags(origin.address), "--preset", "cache", "--sample", "2")
+	for want, log := range map[string]string{
+		"safe":     commas,
+		"review":   commas + combinedLine("GET", "/%40panel"),
+		"unproven": commas + combinedLine("POST", "/%40panel"),
+	} {
+		expect(t, "verdict", auditOf(t, log, flags...).Verdict, want)
+	}
+}
+
+func TestPagesBehindALoginLeaveTheirChangesUnproven(t *testing.T) {
+	origin := startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.RequestURI, "/admin") && r.Header.Get("Cookie") == "" {
+			redirectTo(w, "/login")
+		}
+	})
+	log := combinedLine("GET", "/a?z&b") + combinedLine("GET", "/b?z&b") + combinedLine("GET", "/admin?z&b")
+	flags := append(replayFlags(origin.address), "--preset", "cache")
+	expect(t, "without a session", auditOf(t, log, flags...).Verdict, "unproven")
+	expect(t, "with one", auditOf(t, log, append(flags, "--header", "Cookie: id=1")...).Verdict, "safe")
 }

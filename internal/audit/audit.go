@@ -19,6 +19,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // An Instance is one canonicalize handler of the config.
@@ -46,7 +47,8 @@ type Audit struct {
 	seen     map[uint64]int32 // the index of each distinct request's entry
 	classes  []class
 	classIDs map[classKey]int32
-	examples map[exampleKey][]Example
+	examples map[normalize.Found][]Example
+	used     []int // the instances that got a request
 
 	commonViews map[string]*view // by id: those that the report needs anyway, and the advice often does
 
@@ -58,17 +60,24 @@ var seed = maphash.MakeSeed()
 
 func hash[T comparable](v T) uint64 { return maphash.Comparable(seed, v) }
 
-// A class is all the requests with one outcome and one set of findings.
+// A class is all the requests with one outcome, one set of findings and one set of changes.
 type class struct {
 	outcome decide.Outcome
 	found   []normalize.Found
-	hint    string
+	hint    string // of a refusal
+	changes []change
+}
+
+func (c *class) isChange() bool {
+	return c.outcome == decide.Rewritten || c.outcome == decide.Redirected
 }
 
 type classKey struct {
 	outcome      decide.Outcome
 	target, host normalize.Findings
 	refusal      normalize.Found
+	hint, listed string
+	inHeader     uint64 // a sum of the hashes of findings
 }
 
 // New returns an Audit of what the instances would do.
@@ -81,7 +90,7 @@ func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audi
 		commonViews: map[string]*view{},
 		seen:        map[uint64]int32{},
 		classIDs:    map[classKey]int32{},
-		examples:    map[exampleKey][]Example{},
+		examples:    map[normalize.Found][]Example{},
 	}
 }
 
@@ -102,6 +111,9 @@ func (a *Audit) Add(r accesslog.Request) error {
 	}
 	// The scheme counts, because host:443 is canonical under one and not under the other.
 	id := hash([...]string{method, r.Scheme, r.Host, r.Target})
+	if r.Fields != (accesslog.Fields{}) {
+		id += hash(r.Fields)
+	}
 	i, ok := a.seen[id]
 	if !ok {
 		request := decide.Request{Method: method, Scheme: r.Scheme, Host: r.Host, Target: r.Target}
@@ -113,7 +125,8 @@ func (a *Audit) Add(r accesslog.Request) error {
 		a.seen[id] = i
 		a.classify(i)
 	}
-	a.observe(i, r)
+	a.observe(i, &r)
+	a.observeClient(i, &r)
 	return nil
 }
 
@@ -131,7 +144,7 @@ func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decis
 
 // deciderOf returns the configured Decider of an entry, or nil.
 func (a *Audit) deciderOf(i int32) *decide.Decider {
-	if instance := a.entries[i].instance; instance != NoInstance {
+	if instance := a.headAt(i).instance; instance != NoInstance {
 		return a.instances[instance].Decider
 	}
 	return nil
@@ -142,28 +155,39 @@ func (a *Audit) classify(i int32) {
 	r, decision := a.decide(d, i)
 	key := classKey{outcome: decision.Outcome, target: decision.TargetFindings, host: decision.HostFindings}
 	if decision.Refusal != nil {
-		key.refusal = decision.Refusal.Cause.Found
+		key.refusal, key.hint = decision.Refusal.Cause.Found, decision.Refusal.Hint
+	} else if isChangedBy(decision, r) {
+		key.listed = listedChanges(d, r.Target, decision)
+	}
+	for f := range decision.Findings() {
+		if f.Component == policy.Header {
+			key.inHeader += hash(f)
+		}
 	}
 	id, ok := a.classIDs[key]
 	if !ok {
-		c := class{outcome: decision.Outcome, found: slices.Collect(decision.Findings())}
-		if decision.Refusal != nil {
-			c.hint = decision.Refusal.Hint
+		c := class{outcome: decision.Outcome, found: slices.Collect(decision.Findings()), hint: key.hint}
+		if c.isChange() {
+			c.changes = changesOf(d, decision)
+			for line := range strings.Lines(key.listed) {
+				c.changes = append(c.changes, change(strings.TrimSpace(line)))
+			}
 		}
 		id = int32(len(a.classes))
 		a.classes, a.classIDs[key] = append(a.classes, c), id
 	}
 	a.entries[i].class = id
-	c := &a.classes[id]
-	for _, f := range c.found {
-		a.offerExample(exampleKey{f, c.hint}, len(c.found), d, r, decision)
+	if c := &a.classes[id]; c.outcome != decide.Rejected {
+		for _, f := range c.found {
+			a.offerExample(i, f, len(c.found))
+		}
 	}
 }
 
 // policyIDs returns the ids of the instances that got a request.
 func (a *Audit) policyIDs() string {
 	var ids []string
-	for _, instance := range a.usedInstances() {
+	for _, instance := range a.used {
 		if id := a.instances[instance].PolicyID; !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
@@ -173,7 +197,7 @@ func (a *Audit) policyIDs() string {
 
 func (a *Audit) usedInstances() (used []int) {
 	for instance := range a.instances {
-		if slices.ContainsFunc(a.entries, func(e entry) bool { return int(e.instance) == instance }) {
+		if slices.ContainsFunc(a.heads, func(h head) bool { return h.instance == instance }) {
 			used = append(used, instance)
 		}
 	}

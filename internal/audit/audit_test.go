@@ -45,7 +45,8 @@ func add(t checker, a *audit.Audit, requests ...accesslog.Request) {
 func reportOf(t checker, p policy.Policy, log io.Reader) *audit.Report {
 	a, _ := newAudit(t, p)
 	var reader accesslog.Reader
-	if err := reader.Read(log, func(r accesslog.Request) { add(t, a, r) }, func(line int) { a.Skip("log", line) }); err != nil {
+	err := reader.Read(log, func(r accesslog.Request) { add(t, a, r) }, func(line int) { a.Skip("log", line) })
+	if err != nil {
 		t.Fatal(err)
 	}
 	return a.Report(reader.Formats(), reader.Warnings())
@@ -88,7 +89,10 @@ func TestJSON(t *testing.T) {
 func TestALongExampleIsCutAroundItsFinding(t *testing.T) {
 	filler := strings.Repeat("x", 200)
 	text := report(t, "/%61"+filler+"|"+filler+"\n/"+filler+"%2f"+filler+"\n/"+filler+"%00"+filler).Text()
-	for _, want := range []string{`needless_escape.* /%61x+…\n`, `unescaped.* …x+\|x+…\n`, `hex_case.* …x+%2fx+… -> …x+%2Fx+…\n`, `\n +…x+%00x+…\n`} {
+	for _, want := range []string{
+		`needless_escape.* /%61x+…\n`, `unescaped.* …x+\|x+…\n`, `hex_case.* …x+%2fx+… -> …x+%2Fx+…\n`,
+		`\n +…x+%00x+…\n`,
+	} {
 		if !regexp.MustCompile(want).MatchString(text) {
 			t.Errorf("no line matches %s in\n%s", want, text)
 		}
@@ -101,7 +105,8 @@ func TestAPageIDIsNamedButNeverDropped(t *testing.T) {
 		fmt.Fprintf(&log, "/p?id=%d\n/app.js?cb=%d&v=1\n/x?%d\n", i, i/2, i)
 	}
 	next := report(t, log.String()+"/app.js?v=1\n").Next
-	if fmt.Sprint(next.Params) != "[{id 99 0 0} {cb 50 0 0}]" || strings.Contains(next.Caddyfile, "drop") || strings.Contains(next.Caddyfile, "only") {
+	if fmt.Sprint(next.Params) != "[{id 99 0 0} {cb 50 0 0}]" || strings.Contains(next.Caddyfile, "drop") ||
+		strings.Contains(next.Caddyfile, "only") {
 		t.Errorf("got %v and\n%s", next.Params, next.Caddyfile)
 	}
 }
@@ -145,8 +150,11 @@ func TestCountsAgreeWithPlainSets(t *testing.T) {
 		for _, group := range r.Groups {
 			gotSizes = append(gotSizes, group.Spellings)
 		}
-		got := fmt.Sprint(r.Requests, r.Rejected, r.Changed, r.DistinctBefore, r.DistinctAfter, r.Next.WithPreset, gotSizes)
-		if want := fmt.Sprint(len(targets), rejected, changed, before, len(groups), len(withPreset), sizes[:min(len(sizes), 5)]); got != want {
+		got := fmt.Sprint(r.Requests, r.Rejected, r.Changed, r.DistinctBefore, r.DistinctAfter, r.Next.WithPreset,
+			gotSizes)
+		want := fmt.Sprint(len(targets), rejected, changed, before, len(groups), len(withPreset),
+			sizes[:min(len(sizes), 5)])
+		if got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 		if text := r.Text(); strings.ContainsFunc(text, func(c rune) bool {

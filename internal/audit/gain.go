@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
@@ -24,11 +25,11 @@ type Group struct {
 }
 
 func (a *Audit) gain(v *view, requests func(*entry) uint32) (g Gain) {
-	var before, after []uint64
-	for i := range a.entries {
+	before, after := make([]uint64, 0, len(a.entries)), make([]uint64, 0, len(a.entries))
+	for i := range int32(len(a.entries)) {
 		if e := &a.entries[i]; v.keys[i] != 0 && requests(e) > 0 {
 			g.Cacheable += int(requests(e))
-			before, after = append(before, e.loggedKey), append(after, v.keys[i])
+			before, after = append(before, a.loggedKey(i)), append(after, v.keys[i])
 		}
 	}
 	g.DistinctBefore, g.DistinctAfter = len(distinct(before)), len(distinct(after))
@@ -44,36 +45,45 @@ func share(part, whole int) float64 {
 	return float64(part) / float64(whole)
 }
 
+// groups yields, for each key, those of its entries that count, in the order of the log.
+func (v *view) groups(counts func(i int32) bool) iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		var order []int32
+		for i := range int32(len(v.keys)) {
+			if v.keys[i] != 0 && counts(i) {
+				order = append(order, i)
+			}
+		}
+		slices.SortFunc(order, func(i, j int32) int { return cmp.Or(cmp.Compare(v.keys[i], v.keys[j]), int(i-j)) })
+		for start, end := 0, 0; start < len(order); start = end {
+			for end < len(order) && v.keys[order[end]] == v.keys[order[start]] {
+				end++
+			}
+			if !yield(order[start:end]) {
+				return
+			}
+		}
+	}
+}
+
 const groupsKept = 5
 
 func (a *Audit) largestGroups(v *view) []Group {
-	var order []int32
-	for i := range int32(len(a.entries)) {
-		if v.keys[i] != 0 {
-			order = append(order, i)
-		}
-	}
-	slices.SortFunc(order, func(i, j int32) int {
-		if v.keys[i] != v.keys[j] {
-			return cmp.Compare(v.keys[i], v.keys[j])
-		}
-		return cmp.Compare(a.entries[i].loggedKey, a.entries[j].loggedKey)
-	})
 	type merged struct {
 		Group
 		first int32 // of its entries
 	}
 	var all []merged
-	for start, end := 0, 0; start < len(order); start = end {
-		m := merged{first: order[start]}
-		for ; end < len(order) && v.keys[order[end]] == v.keys[order[start]]; end++ {
-			e := &a.entries[order[end]]
-			if end == start || e.loggedKey != a.entries[order[end-1]].loggedKey {
-				m.Spellings++
-			}
-			m.Requests, m.first = m.Requests+int(e.requests), min(m.first, order[end])
+	for entries := range v.groups(everyEntry) {
+		if len(entries) == 1 {
+			continue
 		}
-		if m.Spellings > 1 {
+		m := merged{first: entries[0]}
+		var spellings []uint64
+		for _, i := range entries {
+			spellings, m.Requests = append(spellings, a.loggedKey(i)), m.Requests+int(a.entries[i].requests)
+		}
+		if m.Spellings = len(distinct(spellings)); m.Spellings > 1 {
 			all = append(all, m)
 		}
 	}
@@ -86,7 +96,7 @@ func (a *Audit) largestGroups(v *view) []Group {
 		if d != nil {
 			_, m.Canonical = a.redactor.Pair(r.Target, decision.Forward, d.Engine)
 		}
-		m.Canonical = logtext.Short(decision.Host) + m.Canonical
+		m.Canonical = logtext.Short(decision.Host) + a.redactor.URL(a.prefix(m.first)) + m.Canonical
 		groups = append(groups, m.Group)
 	}
 	return groups

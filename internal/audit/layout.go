@@ -18,6 +18,44 @@ type page struct{ strings.Builder }
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
+// paragraph wraps text at the screen's edge, after a lead that later lines have as spaces.
+func (p *page) paragraph(lead, text string) {
+	for room := screenWidth - len(lead); len(text) > room; lead = strings.Repeat(" ", len(lead)) {
+		end := strings.LastIndexByte(text[:room+1], ' ')
+		if end <= 0 {
+			break
+		}
+		p.line("%s%s", lead, text[:end])
+		text = text[end+1:]
+	}
+	p.line("%s%s", lead, text)
+}
+
+// site returns the host to write before an example's target.
+func (e Example) site() string {
+	if !strings.HasPrefix(e.Raw, "/") { // it is about the host, and so has it
+		return ""
+	}
+	return clip(e.Host, 0, 30)
+}
+
+// hazard shows the spellings that an example of a hazard is about.
+func (e Example) hazard(width int) string {
+	width -= len(e.site())
+	switch {
+	case e.Failed != "":
+		const worked = " worked"
+		failed := fmt.Sprintf(" got %d, but ", e.Status)
+		if e.Failed == canonicalSpelling {
+			failed = " is canonical and" + failed
+		}
+		return e.site() + sideBySide(e.Raw, failed, e.Other, width-len(worked)) + worked
+	case e.Other != "":
+		return e.site() + sideBySide(e.Raw, " and ", e.Other, width)
+	}
+	return e.site() + e.change(width)
+}
+
 // change shows the raw and canonical forms, or as much of them as is about one finding.
 func (e Example) change(width int) string {
 	fits := len(e.Raw+" -> "+e.Canonical) <= width

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,48 +16,43 @@ type Next struct {
 	WithBoth        int          `json:"distinct_with_both"`
 	WithAdvice      int          `json:"distinct_with_advice"`
 	Settings        []Suggestion `json:"settings"`
+	OtherFixes      []OtherFix   `json:"other_fixes"`
+	Timestamps      []Timestamp  `json:"timestamps"`
 	Params          []Split      `json:"params"`
 	ParamsAreShort  bool         `json:"params_incomplete"`
 	Caddyfile       string       `json:"caddyfile"`
+
+	leavesHazard bool
 }
 
 func (a *Audit) reportNext(current *view) Next {
 	addCache := func(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
-	fixTracking := func(policy.Policy) config.Line {
-		return config.Treat(policy.Query, policy.TrackingParam, policy.Fix)
-	}
-	withPreset, withoutTracking := a.everywhere(current, addCache), a.everywhere(current, fixTracking)
-	next := Next{
-		WithPreset:      withPreset.keyCount(),
-		WithoutTracking: withoutTracking.keyCount(),
-		WithBoth:        a.everywhere(withPreset, fixTracking).keyCount(),
-		Settings:        []Suggestion{},
-	}
-	next.Params, next.ParamsAreShort = a.rankParams(withPreset)
+	addTracking := func(policy.Policy) config.Line { return fixTracking }
+	withPreset := a.everywhere(current, addCache)
+	var next Next
+	// This takes the most memory, so it comes before the other views.
+	next.Params, next.Timestamps, next.ParamsAreShort = a.rankParams(withPreset)
+	next.WithPreset = withPreset.keyCount()
+	next.WithoutTracking = a.everywhere(current, addTracking).keyCount()
+	next.WithBoth = a.everywhere(withPreset, addTracking).keyCount()
 
-	advised, used := current, a.usedInstances()
-	var directives []string
-	for _, instance := range used {
-		var suggestions []Suggestion
-		advised, suggestions = a.advise(advised, instance)
-		next.Settings = append(next.Settings, suggestions...)
-		if len(suggestions) > 0 || len(used) == 1 {
+	var advised *view
+	advised, next.Settings, next.OtherFixes = a.advise(current)
+	next.WithAdvice = advised.keyCount()
+	next.leavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
+	for _, instance := range a.used {
+		if advised.deciders[instance] != current.deciders[instance] || len(a.used) == 1 {
 			comments := append(a.placeNotes(instance), a.applicationNotes(current, instance)...)
-			directives = append(directives, advised.deciders[instance].Settings.Directive(comments...))
+			next.Caddyfile += advised.deciders[instance].Settings.Directive(comments...)
 		}
 	}
-	next.WithAdvice, next.Caddyfile = advised.keyCount(), strings.Join(directives, "")
 	return next
 }
 
 // everywhere returns a view in which each instance has one more line.
 func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view {
-	for _, instance := range a.usedInstances() {
-		d := v.deciders[instance]
-		trial, err := d.With(line(d.Settings.Policy))
-		if err == nil && trial.PolicyID != d.PolicyID {
-			v = a.try(v, instance, trial, everyEntry)
-		}
+	for _, instance := range a.used {
+		v = cmp.Or(a.try(v, instance, line(v.deciders[instance].Settings.Policy)), v)
 	}
 	a.commonViews[v.id()] = v
 	return v

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,21 @@ type Split struct {
 	SameAnswer int `json:"same_answer"`
 }
 
+// A Timestamp is a parameter whose values are times, as a cache buster's are.
+type Timestamp struct {
+	Name            string `json:"name"`
+	KeysSaved       int    `json:"keys_saved"`
+	RequestsChanged int    `json:"requests_changed"`
+}
+
+// isTimestamp knows Unix times from 2001 to 2033, in seconds, milliseconds or microseconds, and ISO 8601.
+func isTimestamp(value string) bool {
+	mayBeOne := len(value) >= 10 && (value[0] == '1' || value[0] == '2') // which saves time
+	return mayBeOne && timestampPattern.MatchString(value)
+}
+
+var timestampPattern = regexp.MustCompile(`^(1\d{9}(\d{3}|\d{6}|\.\d+)?$|20\d\d-\d\d-\d\dT\d\d)`)
+
 // changesThePage reports a name that is most likely a page's id.
 func (s Split) changesThePage() bool { return 2*s.SameAnswer < s.Compared }
 
@@ -29,11 +45,24 @@ func (s Split) changesThePage() bool { return 2*s.SameAnswer < s.Compared }
 // values, so the hash of the key without a name is one subtraction away.
 type splits struct {
 	whole   []sample
-	without map[string]*[]sample // by name: each key that has it, less the name
+	without map[string]*param // by name
 	samples int
 	isShort bool // a limit was reached, so the counts are lower bounds
 
-	byName map[string]uint64 // of the current key
+	byName map[string]part // of the current key
+}
+
+// A param holds each key that has one name, less that name.
+type param struct {
+	rests      []sample
+	requests   int
+	timestamps int // how many of the keys have one as its value
+}
+
+// A part is one name of a key, with its values.
+type part struct {
+	hash        uint64
+	isTimestamp bool
 }
 
 type sample struct {
@@ -56,31 +85,43 @@ const (
 	paramsKept  = 5
 )
 
-// rankParams returns the names that split the most keys of a view. Those that
-// the log shows to change the page come last.
-func (a *Audit) rankParams(v *view) (ranked []Split, isShort bool) {
-	s := splits{without: map[string]*[]sample{}, byName: map[string]uint64{}}
-	seen := map[uint64]bool{}
+// rankParams returns the names that split the most keys of a view, and those that
+// hold timestamps. Names that the log shows to change the page come last.
+func (a *Audit) rankParams(v *view) (ranked []Split, timestamps []Timestamp, isShort bool) {
+	s := splits{without: map[string]*param{}, byName: map[string]part{}}
+	requests := make([]uint32, len(a.entries)) // of a key, at its first entry
+	for entries := range v.groups(func(i int32) bool { return a.headAt(i).instance != NoInstance }) {
+		for _, i := range entries {
+			requests[entries[0]] += a.entries[i].requests
+		}
+	}
 	for i := range int32(len(a.entries)) {
-		if key := v.keys[i]; key == 0 || seen[key] || a.entries[i].instance == NoInstance {
+		if requests[i] == 0 {
 			continue
 		}
-		seen[v.keys[i]] = true
-		if _, decision := a.decide(v.deciders[a.entries[i].instance], i); decision.Forward != "" {
-			s.add(cacheKey{decision.Host, decision.Forward}, a.entries[i].answer)
+		if _, decision := a.decide(v.deciders[a.headAt(i).instance], i); decision.Forward != "" {
+			s.add(a.keyOf(i, decision), a.entries[i].page.print(), int(requests[i]))
 		}
 	}
 	slices.SortFunc(s.whole, compareSamples)
-	ranked = []Split{}
-	for name, list := range s.without {
+	ranked, timestamps = []Split{}, []Timestamp{}
+	for name, p := range s.without {
 		// A name that stands in one key is likely a value: a cache buster, or a secret.
-		if len(*list) < 2 || a.redactor.HasSecret("/?"+name) {
+		if len(p.rests) < 2 || a.redactor.HasSecret("/?"+name) {
 			continue
 		}
-		if split := s.count(name, *list); split.Keys > 0 {
-			ranked = append(ranked, split)
+		split := s.count(name, p.rests)
+		if split.Keys == 0 {
+			continue
+		}
+		ranked = append(ranked, split)
+		if 10*p.timestamps >= 9*len(p.rests) {
+			timestamps = append(timestamps, Timestamp{split.Name, split.Keys, p.requests})
 		}
 	}
+	slices.SortFunc(timestamps, func(x, y Timestamp) int {
+		return cmp.Or(y.KeysSaved-x.KeysSaved, strings.Compare(x.Name, y.Name))
+	})
 	slices.SortFunc(ranked, func(x, y Split) int {
 		switch {
 		case x.changesThePage() && !y.changesThePage():
@@ -90,12 +131,12 @@ func (a *Audit) rankParams(v *view) (ranked []Split, isShort bool) {
 		}
 		return cmp.Or(y.Keys-x.Keys, strings.Compare(x.Name, y.Name))
 	})
-	return ranked[:min(len(ranked), paramsKept)], s.isShort
+	return ranked[:min(len(ranked), paramsKept)], timestamps[:min(len(timestamps), paramsKept)], s.isShort
 }
 
-func (s *splits) add(key cacheKey, answer answerPrint) {
+func (s *splits) add(key cacheKey, answer answerPrint, requests int) {
 	if len(s.byName) > 64 { // clearing a large map is slow
-		s.byName = map[string]uint64{}
+		s.byName = map[string]part{}
 	}
 	clear(s.byName)
 	type chain struct {
@@ -105,34 +146,40 @@ func (s *splits) add(key cacheKey, answer answerPrint) {
 	path, query := rawurl.CutQuery(key.target)
 	if query != "" {
 		for pair := range strings.SplitSeq(query[1:], "&") {
-			name, _, _ := strings.Cut(pair, "=")
-			s.byName[name] = hash(chain{s.byName[name], pair})
+			name, value, _ := strings.Cut(pair, "=")
+			s.byName[name] = part{hash(chain{s.byName[name].hash, pair}), isTimestamp(value)}
 		}
 	}
-	whole := hash(cacheKey{key.host, path})
+	whole := hash(cacheKey{key.host, key.prefix, path})
 	for _, part := range s.byName {
-		whole += part
+		whole += part.hash
 	}
 	s.whole = append(s.whole, sample{whole, answer})
 	for name, part := range s.byName {
-		s.sample(name, sample{whole - part, answer})
+		if p := s.paramFor(name); p != nil {
+			p.rests, p.requests = append(p.rests, sample{whole - part.hash, answer}), p.requests+requests
+			s.samples++
+			if part.isTimestamp {
+				p.timestamps++
+			}
+		}
 	}
 }
 
-func (s *splits) sample(name string, rest sample) {
-	list := s.without[name]
+// paramFor returns nil for a name that is past a limit.
+func (s *splits) paramFor(name string) *param {
+	p := s.without[name]
 	switch {
 	case name == "" || len(name) > longestName:
-		return
-	case s.samples == mostSamples, list == nil && len(s.without) == mostNames:
+		return nil
+	case s.samples == mostSamples, p == nil && len(s.without) == mostNames:
 		s.isShort = true
-		return
-	case list == nil:
-		list = new([]sample)
-		s.without[strings.Clone(name)] = list
+		return nil
+	case p == nil:
+		p = new(param)
+		s.without[strings.Clone(name)] = p
 	}
-	*list = append(*list, rest)
-	s.samples++
+	return p
 }
 
 func (s *splits) count(name string, list []sample) Split {

@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +23,7 @@ func (r *Report) Text() string {
 	r.writeVerdict(&p)
 	r.writeInput(&p)
 	r.writeBreaks(&p)
+	r.writeSites(&p)
 	r.writeChanges(&p)
 	r.writeGain(&p)
 	r.writeNext(&p)
@@ -28,28 +31,11 @@ func (r *Report) Text() string {
 }
 
 func (r *Report) writeVerdict(p *page) {
-	switch r.Verdict {
-	case Review:
-		var reasons []string
-		if r.Rejected > 0 {
-			reasons = append(reasons, counted(r.Rejected, "refused request"))
-		}
-		if len(r.Hazards) > 0 {
-			reasons = append(reasons, counted(len(r.Hazards), "kind")+" of hazard")
-		}
-		if r.Replay != nil && len(r.Replay.Differences) > 0 {
-			reasons = append(reasons, counted(len(r.Replay.Differences), "difference")+" at the origin")
-		}
-		p.line("Look before you enforce: %s.", strings.Join(reasons, ", "))
-	case Unproven:
-		p.line("No harm shows, but %s.", r.doubt())
-	default:
-		if r.Replay != nil {
-			p.line("Safe to enforce: no refusal, no hazard, and no difference at the origin.")
-		} else {
-			p.line("Safe to enforce, as far as the log shows: no refusal and no hazard. --replay asks the origin too.")
-		}
-	}
+	opening := map[Verdict]string{
+		Review: "Look before you enforce: ", Unproven: "No harm shows, but ", Safe: "Safe to enforce: ",
+	}[r.Verdict]
+	p.paragraph("", opening+strings.Join(r.Reasons, "; ")+".")
+	p.paragraph("", "Next: "+r.NextStep)
 }
 
 func (r *Report) writeInput(p *page) {
@@ -74,7 +60,7 @@ func (r *Report) writeInput(p *page) {
 			counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more)
 	}
 	for _, warning := range r.Warnings {
-		p.line("  Warning: %s", warning)
+		p.paragraph("  Warning: ", warning)
 	}
 }
 
@@ -87,10 +73,9 @@ func firstRows[T any](p *page, all []T, noun string) (shown []T, tellRest func()
 	}
 }
 
-func (p *page) hint(hint string) {
-	label := "to avoid:"
-	for line := range strings.SplitSeq(hint, "\n") {
-		p.line("      %-9s %s", label, line)
+func (p *page) hint(label, hint string) {
+	for line := range strings.Lines(hint) {
+		p.paragraph(fmt.Sprintf("      %-9s ", label), strings.TrimSpace(line))
 		label = ""
 	}
 }
@@ -98,34 +83,90 @@ func (p *page) hint(hint string) {
 func (r *Report) writeBreaks(p *page) {
 	p.line("\nWhat breaks?")
 	if len(r.Refusals)+len(r.Hazards) == 0 {
-		p.line("  No request is refused, and the log shows no hazard.")
+		p.line("  The log shows no refusal or hazard for a request that works today.")
 	}
 	refusals, tellRest := firstRows(p, r.Refusals, "refusal")
 	for _, f := range refusals {
-		p.line("  %-26s %10s  refused; to admit: %s", f.Finding, comma(f.Requests), f.Hint)
-		p.line("      %s", clip(f.Examples[0].Raw, f.Examples[0].focus, screenWidth-6))
+		e := f.Examples[0]
+		p.line("  %-26s %10s  refused; %s", f.Finding.Finding, comma(f.Requests), f.Victims)
+		if e.Other != "" {
+			e.Raw += " to " + e.Other
+		}
+		p.line("      %s%s", e.site(), clip(e.Raw, e.focus, screenWidth-6-len(e.site())))
+		p.hint("to admit:", f.Hint)
 	}
 	tellRest()
 	for _, h := range r.Hazards {
-		p.line("  %-18s %10s  %s", h.Kind, comma(h.Requests), h.meaning)
-		for _, e := range h.Examples[:min(len(h.Examples), 1)] {
-			if e.Other != "" {
-				p.line("      %s", sideBySide(e.Raw, " and ", e.Other, screenWidth-6))
-			} else {
-				p.line("      %s", e.change(screenWidth-6))
-			}
-		}
-		p.hint(h.Hint)
+		p.line("  %-26s %10s  %s", h.Kind, comma(h.Requests), h.Victims)
+		p.line("      %s:", h.meaning)
+		p.line("      %s", h.Examples[0].hazard(screenWidth-6))
+		p.hint("to avoid:", h.Hint)
+	}
+	if r.Noise.Requests > 0 {
+		p.line("  Not counted, since the origin refused them anyway: %s (%s)",
+			counted(r.Noise.Requests, "request"), r.Noise.Statuses)
 	}
 	if r.Replay != nil {
 		writeReplay(p, r.Replay)
 	}
 }
 
-// writeReplay shows, of each kind of difference, the one with the fewest findings.
+// String says what the requests got, and from how many addresses they came.
+func (v Victims) String() string {
+	text := "they got " + v.Statuses.String()
+	if len(v.Statuses) == 1 && v.Statuses[unknownStatus] > 0 {
+		text = "the log has no status for them"
+	}
+	switch {
+	case v.ClientsAreMore:
+		text += ", from at least " + counted(v.Clients, "client")
+	case v.Clients > 0:
+		text += ", from " + counted(v.Clients, "client")
+	}
+	return text
+}
+
+// String names the most common statuses.
+func (s Statuses) String() string {
+	const named = 3
+	names := slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(s[b]-s[a], strings.Compare(a, b)) })
+	if len(names) > named {
+		names = append(names[:named], "others")
+	}
+	return strings.Join(names, ", ")
+}
+
+func (r *Report) writeSites(p *page) {
+	if len(r.Sites) == 0 {
+		return
+	}
+	const row = "  %-40s %11s %11s %11s %11s"
+	p.line("\n%-42s %11s %11s %11s %11s", "On which site?", "fare worse", "refused", "changed", "requests")
+	sites, tellRest := firstRows(p, r.Sites, "site")
+	for _, s := range sites {
+		host := clip(cmp.Or(s.Host, "(no host in the log)"), 0, 40)
+		p.line(row, host, comma(s.Harmed), comma(s.Rejected), comma(s.Changed), comma(s.Requests))
+	}
+	tellRest()
+}
+
+// writeReplay shows the two main causes of mismatches and, of each kind of difference,
+// the one with the fewest findings.
 func writeReplay(p *page, result *replay.Result) {
-	p.line("  Replayed %s: %s the same, %s different, %s unstable; %s skipped", counted(result.Sampled, "URL"),
-		comma(result.Same), comma(len(result.Differences)), comma(result.Unstable), comma(result.Skipped))
+	p.line("  Replayed %s: %s the same, %s different, %s mismatched, %s unstable; %s skipped",
+		counted(result.Sampled, "URL"), comma(result.Same), comma(len(result.Differences)),
+		comma(result.Mismatched), comma(result.Unstable), comma(result.Skipped))
+	for _, m := range result.Mismatches[:min(len(result.Mismatches), 2)] {
+		got := fmt.Sprintf(" got %d", m.Got)
+		if m.Location != "" {
+			got += " to " + clip(m.Location, 0, 35)
+		}
+		if m.Logged != 0 {
+			got += fmt.Sprintf(", where the log has %d", m.Logged)
+		}
+		p.line("  %-18s %10s  %s", "mismatched", comma(m.URLs), m.Cause.Meaning())
+		p.line("      %s%s", clip(m.Raw, 0, screenWidth-6-len(got)), got)
+	}
 	differences := slices.Clone(result.Differences)
 	slices.SortStableFunc(differences, func(x, y replay.Difference) int { return len(x.Findings) - len(y.Findings) })
 	counts := map[replay.Kind]int{}
@@ -138,7 +179,10 @@ func writeReplay(p *page, result *replay.Result) {
 		}
 		p.line("  %-18s %10s  %s", d.Kind, comma(counts[d.Kind]), clip(d.Detail, 0, screenWidth-33))
 		p.line("      %s", sideBySide(d.Raw, " -> ", d.Canonical, screenWidth-6))
-		p.hint(d.Hint)
+		if d.Excerpt != "" {
+			p.paragraph("      ", d.Excerpt)
+		}
+		p.hint("to avoid:", d.Hint)
 		delete(counts, d.Kind)
 	}
 }
@@ -200,16 +244,41 @@ func (r *Report) writeNext(p *page) {
 		}
 		p.line("      %-22s %10s  %s", split.Name, keys, evidence)
 	}
+	r.writeLeftOut(p)
 	if len(r.Next.Settings) == 0 {
-		p.line("  No further setting saves keys without a new hazard or refusal.")
+		p.line("  The log speaks for no further setting.")
 	} else {
 		p.line("  This leaves %s, with no new hazard in this log. Put it in your config and --replay that:",
 			counted(r.Next.WithAdvice, "key"))
+	}
+	if r.Next.leavesHazard {
+		p.line("  A hazard remains: its line needs a matcher, or would loosen the config. That is left to you.")
 	}
 	if r.Replay != nil && len(r.Replay.Differences) > 0 {
 		p.line("  The block rests on the log alone. Add the lines that the replay names above.")
 	}
 	if r.Next.Caddyfile != "" {
 		p.WriteString("\n" + r.Next.Caddyfile)
+	}
+}
+
+// writeLeftOut lists the fixes and the timestamps that would save keys, but that the block lacks.
+func (r *Report) writeLeftOut(p *page) {
+	const shown = 2 // of each
+	var rows []OtherFix
+	for _, fix := range r.Next.OtherFixes[:min(len(r.Next.OtherFixes), shown)] {
+		if fix.Setting, _, _ = strings.Cut(fix.Setting, " #"); fix.KeysSaved > 0 {
+			rows = append(rows, fix)
+		}
+	}
+	for _, t := range r.Next.Timestamps[:min(len(r.Next.Timestamps), shown)] {
+		rows = append(rows, OtherFix{"drop " + t.Name, t.KeysSaved, t.RequestsChanged, "its values are timestamps"})
+	}
+	if len(rows) > 0 {
+		p.line("  Not advised, with the keys that each saves and the requests that it changes:")
+	}
+	for _, fix := range rows {
+		p.line("      %-22s %10s %17s  %s",
+			fix.Setting, counted(fix.KeysSaved, "key"), counted(fix.RequestsChanged, "request"), fix.Reason)
 	}
 }

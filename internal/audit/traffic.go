@@ -8,146 +8,168 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 )
 
 // traffic holds the distinct requests of a log.
 type traffic struct {
-	entries   []entry
-	targets   texts
-	heads     []head
-	headIDs   map[head]int32
-	locations map[int32][]string // by entry
-	hasStatus bool
+	entries      []entry
+	targets      texts
+	heads        []head
+	headIDs      map[headKey]int32
+	locations    map[int32][]string // by entry
+	moreStatuses []statusCount
+	visits       map[visit]struct{}
+	storability  storability
+	hasStatus    bool
 }
 
 // An entry is a distinct request, and what its answers were. It has no pointer,
 // so that the collector need not look at millions of them.
 type entry struct {
-	loggedKey uint64 // the hash of the host and target as they were logged
-	answer    answerPrint
-	target    textRef // as it reaches its instance
-	head      int32
-	class     int32
-	requests  uint32
-	storable  uint32 // how many of them got an answer that a shared cache may store
-	instance  int32
-	statuses  statusSet
+	// The text ends with the target as it reaches its instance, from routedAt on. That is
+	// the logged target less a prefix. After any other rewrite, the logged one comes first.
+	text        textRef
+	routedAt    uint32
+	isRewritten bool
 
-	isAltered   bool // by a rewrite before its instance
-	isRespelled bool // the log has lost the client's spelling
+	isAltered    bool // by any handler before its instance
+	isRespelled  bool // the log has lost the client's spelling
+	hasSignature bool // in a parameter
+
+	statuses statusSet
+	got      statusCount
+	page     pageSigns
+	clients  clientSigns
+
+	head     int32
+	class    int32
+	requests uint32
+	storable uint32 // how many of them got an answer that a shared cache may store
 }
 
 // A head is the part of a request that many share.
-type head struct{ method, scheme, host string }
+type head struct {
+	headKey
+	header http.Header // what the handler would see of the fields
+}
+
+type headKey struct {
+	method, scheme, host string
+	fields               accesslog.Fields
+	instance             int
+}
 
 func newTraffic() traffic {
-	return traffic{headIDs: map[head]int32{}, locations: map[int32][]string{}}
+	return traffic{
+		headIDs:      map[headKey]int32{},
+		locations:    map[int32][]string{},
+		moreStatuses: make([]statusCount, 1), // the index 0 ends a list
+		visits:       map[visit]struct{}{},
+	}
 }
 
 // A cacheKey is what a cache tells objects apart by.
-type cacheKey struct{ host, target string }
+type cacheKey struct{ host, prefix, target string }
 
 func (t *traffic) addEntry(logged accesslog.Request, routed decide.Request, instance int) int32 {
-	h := head{routed.Method, routed.Scheme, routed.Host}
-	id, ok := t.headIDs[h]
-	if !ok {
-		h = head{strings.Clone(h.method), strings.Clone(h.scheme), strings.Clone(h.host)} // or the line would stay
-		id = int32(len(t.heads))
-		t.heads, t.headIDs[h] = append(t.heads, h), id
-	}
-	t.entries = append(t.entries, entry{
-		loggedKey: hash(cacheKey{logged.Host, logged.Target}),
-		target:    t.targets.add(routed.Target), head: id, instance: int32(instance),
+	e := entry{
+		head:      t.headOf(headKey{routed.Method, logged.Scheme, routed.Host, logged.Fields, instance}),
 		isAltered: routed.IsAltered, isRespelled: logged.IsRespelled,
-	})
+		hasSignature: logtext.HasSignature(routed.Target),
+		isRewritten:  !strings.HasSuffix(logged.Target, routed.Target),
+	}
+	text := logged.Target
+	if e.isRewritten {
+		text += routed.Target
+	}
+	e.text, e.routedAt = t.targets.add(text), uint32(len(text)-len(routed.Target))
+	t.entries = append(t.entries, e)
 	return int32(len(t.entries) - 1)
 }
 
+func (t *traffic) headOf(key headKey) int32 {
+	id, ok := t.headIDs[key]
+	if !ok {
+		fields := &key.fields
+		for _, s := range []*string{&key.method, &key.scheme, &key.host, &fields.AuthScheme, &fields.Destination} {
+			*s = strings.Clone(*s) // or the line would stay
+		}
+		id = int32(len(t.heads))
+		t.heads, t.headIDs[key] = append(t.heads, head{key, headerOf(key.fields)}), id
+	}
+	return id
+}
+
+func headerOf(fields accesslog.Fields) http.Header {
+	if fields == (accesslog.Fields{}) {
+		return nil
+	}
+	header := http.Header{}
+	if fields.AuthScheme != "" {
+		header.Set("Authorization", fields.AuthScheme+" x")
+	}
+	if fields.Destination != "" {
+		header.Set("Destination", fields.Destination)
+	}
+	if fields.IsSigned {
+		header.Set("Signature", "x")
+	}
+	return header
+}
+
+func (t *traffic) headAt(i int32) *head { return &t.heads[t.entries[i].head] }
+
+// request returns an entry as it reaches its instance.
 func (t *traffic) request(i int32) decide.Request {
-	e := &t.entries[i]
-	h := t.heads[e.head]
+	e, h := &t.entries[i], t.headAt(i)
 	return decide.Request{
-		Method: h.method, Scheme: cmp.Or(h.scheme, "http"), Host: h.host,
-		Target: t.targets.get(e.target), IsAltered: e.isAltered,
+		Method: h.method, Scheme: cmp.Or(h.scheme, "http"), Host: h.host, Header: h.header,
+		Target: t.targets.get(e.text)[e.routedAt:], IsAltered: e.isAltered,
 	}
 }
 
-func (t *traffic) observe(i int32, r accesslog.Request) {
+// logged returns the target that the client sent.
+func (t *traffic) logged(i int32) string {
+	e := &t.entries[i]
+	if e.isRewritten {
+		return t.targets.get(e.text)[:e.routedAt]
+	}
+	return t.targets.get(e.text)
+}
+
+// prefix returns what handle_path or the like has cut off the logged target.
+func (t *traffic) prefix(i int32) string {
+	if e := &t.entries[i]; !e.isRewritten {
+		return t.targets.get(e.text)[:e.routedAt]
+	}
+	return ""
+}
+
+// loggedKey returns the hash of the cache key without the handler.
+func (t *traffic) loggedKey(i int32) uint64 {
+	return hash(cacheKey{host: t.headAt(i).host, target: t.logged(i)})
+}
+
+func (t *traffic) observe(i int32, r *accesslog.Request) {
 	const mostLocations = 4 // of one request; a login page may make up a new one each time
 	e := &t.entries[i]
 	e.requests++
+	t.countStatus(e, r.Status)
 	if r.Status == 0 {
 		return
 	}
 	t.hasStatus = true
-	e.statuses |= statusOf(r.Status)
-	if isStorable(r) {
+	if t.storability.allows(r) {
 		e.storable++
 	}
-	if e.answer == 0 {
-		e.answer = printOf(r)
-	}
+	e.page.add(r)
 	if r.Location == "" || !decide.IsRedirect(r.Status) {
 		return
 	}
 	if known := t.locations[i]; len(known) < mostLocations && !slices.Contains(known, r.Location) {
 		t.locations[i] = append(known, strings.Clone(r.Location))
 	}
-}
-
-// A statusSet holds the kinds of status that a request has got.
-type statusSet uint8
-
-const (
-	gotSuccess statusSet = 1 << iota
-	gotRedirect
-	gotClientError
-	gotOther
-)
-
-func statusOf(status int) statusSet {
-	switch {
-	case status/100 == 2 || status == http.StatusNotModified:
-		return gotSuccess
-	case decide.IsRedirect(status):
-		return gotRedirect
-	case status/100 == 4:
-		return gotClientError
-	}
-	return gotOther
-}
-
-// storableStatuses may be stored without leave (RFC 9110 section 15.1). A 304
-// stands for the page that it confirms.
-var storableStatuses = []int{200, 203, 204, 206, 300, 301, 304, 308, 404, 405, 410, 414, 501}
-
-func isStorable(r accesslog.Request) bool {
-	cacheControl := strings.ToLower(r.CacheControl)
-	isForbidden := strings.Contains(cacheControl, "no-store") || strings.Contains(cacheControl, "private")
-	return !isForbidden && !r.SetsCookie && slices.Contains(storableStatuses, r.Status)
-}
-
-// An answerPrint is equal for two answers that look like the same page, and 0 if
-// the log does not tell. Only prints of one kind, in the top 16 bits, compare.
-type answerPrint uint64
-
-func (p answerPrint) kind() answerPrint { return p >> 48 }
-
-// printOf takes only a GET with 200, since HEAD, 304 and 206 have other sizes.
-func printOf(r accesslog.Request) answerPrint {
-	var kind, value uint64
-	switch {
-	case r.Method != http.MethodGet || r.Status != http.StatusOK:
-		return 0
-	case r.ETag != "":
-		tag := strings.Trim(strings.TrimPrefix(r.ETag, "W/"), `"`)
-		kind, value = hash("etag"), hash(strings.TrimSuffix(tag, "-"+r.Encoding)) // Caddy's encode adds that
-	case r.Size > 0:
-		kind, value = hash(r.Encoding), uint64(r.Size)
-	default:
-		return 0
-	}
-	return answerPrint((kind|1)<<48 | value&(1<<48-1))
 }
 
 // texts holds millions of strings in a few large ones.

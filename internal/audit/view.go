@@ -1,12 +1,15 @@
 package audit
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
 // A view is the traffic as one choice of settings would treat it.
@@ -14,17 +17,16 @@ type view struct {
 	deciders []*decide.Decider // by instance
 	keys     []uint64          // by entry: the hash of its cache key, or 0 if it has none
 	fates    []fate            // by entry
+	partners map[int32]int32   // of an entry in a conflict: the other spelling
 }
 
 // A fate is what becomes of an entry: a set of these bits, and of hazards.
-type fate uint8
+type fate uint16
 
 const (
-	isChanged fate = 1 << iota // the target that goes on is another
+	isChanged fate = 1 << iota // the host or the target that goes on is another
 	isRefused
 	firstHazard
-
-	harms = ^isChanged
 )
 
 // configured returns the view of the config as it is.
@@ -34,6 +36,7 @@ func (a *Audit) configured() *view {
 		v.deciders = append(v.deciders, instance.Decider)
 	}
 	a.inParallel(func(i int32) { a.judge(v, a.deciderOf(i), i) })
+	a.findConflicts(v)
 	return v
 }
 
@@ -51,36 +54,45 @@ func (a *Audit) inParallel(visit func(i int32)) {
 	workers.Wait()
 }
 
-// id is equal for views with the same policies.
+// id is equal for views that treat every request alike.
 func (v *view) id() string {
 	var ids []string
 	for _, d := range v.deciders {
-		ids = append(ids, d.PolicyID)
+		ids = append(ids, fmt.Sprint(d.PolicyID, d.Settings.Signed))
 	}
 	return strings.Join(ids, " ")
 }
 
-// try returns base with other settings for one instance. It judges again only
-// the entries that those may affect.
-func (a *Audit) try(base *view, instance int, d *decide.Decider, mayAffect func(i int32) bool) *view {
+// try returns base with more lines for one instance, or nil if they are not valid there or change nothing.
+func (a *Audit) try(base *view, instance int, lines ...config.Line) *view {
+	return a.tryOn(everyEntry, base, instance, lines...)
+}
+
+func everyEntry(int32) bool { return true }
+
+// tryOn is try for lines that can affect only some entries.
+func (a *Audit) tryOn(mayAffect func(i int32) bool, base *view, instance int, lines ...config.Line) *view {
+	d, err := base.deciders[instance].With(lines...)
+	if err != nil {
+		return nil
+	}
 	v := &view{deciders: slices.Clone(base.deciders)}
-	v.deciders[instance] = d
+	if v.deciders[instance] = d; v.id() == base.id() {
+		return nil
+	}
 	if known := a.commonViews[v.id()]; known != nil {
-		v.keys, v.fates = known.keys, known.fates
+		v.keys, v.fates, v.partners = known.keys, known.fates, known.partners
 		return v
 	}
 	v.keys, v.fates = slices.Clone(base.keys), slices.Clone(base.fates)
 	a.inParallel(func(i int32) {
-		// A request that is refused today has no key that could be saved.
-		isRefusedToday := a.classes[a.entries[i].class].outcome == decide.Rejected
-		if int(a.entries[i].instance) == instance && !isRefusedToday && (mayAffect(i) || len(a.locations[i]) > 0) {
+		if a.headAt(i).instance == instance && mayAffect(i) {
 			a.judge(v, d, i)
 		}
 	})
+	a.findConflicts(v)
 	return v
 }
-
-func everyEntry(int32) bool { return true }
 
 func (a *Audit) judge(v *view, d *decide.Decider, i int32) {
 	r, decision := a.decide(d, i)
@@ -89,26 +101,45 @@ func (a *Audit) judge(v *view, d *decide.Decider, i int32) {
 		return
 	}
 	v.fates[i] = 0
-	if decision.Forward != r.Target && decision.Outcome != decide.Passed {
+	if isChangedBy(decision, r) {
 		v.fates[i] = isChanged
 	}
 	v.fates[i] |= a.hazardsOf(d, i, r, decision)
-	if decide.IsRetrieval(r.Method) && decide.NamesResource(r.Method, r.Target) {
-		v.keys[i] = a.keyOf(i, decision)
+	isRefusedToday := a.classes[a.entries[i].class].outcome == decide.Rejected // so it has no key to save
+	if decide.IsRetrieval(r.Method) && decide.NamesResource(r.Method, r.Target) && !isRefusedToday {
+		v.keys[i] = hash(a.keyOf(i, decision))
 	}
 }
 
-func (a *Audit) keyOf(i int32, decision decide.Decision) uint64 {
-	key := hash(cacheKey{decision.Host, decision.Forward})
-	if e := &a.entries[i]; e.isAltered {
-		key += uint64(e.instance) + 1 // handle_path makes /x of both /a/x and /b/x
+func isChangedBy(decision decide.Decision, r decide.Request) bool {
+	goesOnChanged := decision.Outcome == decide.Rewritten || decision.Outcome == decide.Redirected
+	return goesOnChanged && (decision.Forward != r.Target || decision.Host != r.Host)
+}
+
+// keyOf keeps apart what only an earlier rewrite has merged: handle_path makes /x of both /a/x and /b/x.
+func (a *Audit) keyOf(i int32, decision decide.Decision) cacheKey {
+	prefix := a.prefix(i)
+	if a.entries[i].isRewritten {
+		prefix, _ = rawurl.CutQuery(a.logged(i))
 	}
-	return key
+	return cacheKey{decision.Host, prefix, decision.Forward}
 }
 
 // keyCount returns how many cache keys are left.
-func (v *view) keyCount() int {
-	keys := slices.DeleteFunc(slices.Clone(v.keys), func(key uint64) bool { return key == 0 })
+func (v *view) keyCount() int { return v.countKeys(everyEntry) }
+
+// pageCount counts only the keys of requests that succeeded, or that have no status.
+func (a *Audit) pageCount(v *view) int {
+	return v.countKeys(func(i int32) bool { return a.entries[i].isPage() })
+}
+
+func (v *view) countKeys(counts func(i int32) bool) int {
+	keys := make([]uint64, 0, len(v.keys))
+	for i, key := range v.keys {
+		if key != 0 && counts(int32(i)) {
+			keys = append(keys, key)
+		}
+	}
 	return len(distinct(keys))
 }
 
@@ -118,12 +149,29 @@ func distinct(hashes []uint64) []uint64 {
 	return slices.Compact(hashes)
 }
 
-// harmsMoreThan reports whether some request meets a refusal or a hazard under v
-// that it did not meet before.
-func (a *Audit) harmsMoreThan(v *view, before []fate) bool {
-	now := a.allFates(v)
-	for i := range now {
-		if now[i]&^before[i]&harms != 0 {
+// An objection says why a line is not advised. It is empty if there is none.
+type objection string
+
+// objectionTo compares a trial with the view that it started from.
+func (a *Audit) objectionTo(trial, base *view) objection {
+	for i := range int32(len(a.entries)) {
+		before, after := base.fates[i], trial.fates[i]
+		switch {
+		case before&^after&isRefused != 0:
+			return "it admits a request that is refused today"
+		case after&^before&isRefused != 0:
+			return "it adds a refusal"
+		case a.harmIn(i, after&^before) != 0:
+			return "it adds a hazard"
+		}
+	}
+	return ""
+}
+
+// avoidsHazard reports whether some request meets a hazard under base, and not under trial.
+func (a *Audit) avoidsHazard(trial, base *view) bool {
+	for i := range int32(len(a.entries)) {
+		if a.harmIn(i, base.fates[i]&^trial.fates[i]) != 0 {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,28 +27,34 @@ type auditOptions struct {
 	origin string
 	sample int
 	rate   float64
+	header []string
 }
 
 func (o *auditOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.asJSON, "json", false, "Print the report as JSON")
-	flags.StringVar(&o.origin, "replay", "", "An origin to ask for changed URLs, such as http://127.0.0.1:8081")
+	flags.StringVar(&o.origin, "replay", "", "The site or origin to ask for changed URLs, such as https://example.com")
 	flags.IntVar(&o.sample, "sample", 200, "How many URLs to replay")
 	flags.Float64Var(&o.rate, "rate", 10, "The most requests a second for --replay")
+	flags.StringArrayVar(&o.header, "header", nil, "A field for --replay to send, as 'Name: value', or @FILE of them")
 }
 
 // newReplayer checks the flags before any log is read. It returns nil without --replay.
 func (o *auditOptions) newReplayer(cmd *cobra.Command) (*replay.Replayer, error) {
 	isGiven := cmd.Flags().Changed
 	switch {
-	case !isGiven("replay") && (isGiven("sample") || isGiven("rate")):
-		return nil, errors.New("--sample and --rate need --replay")
+	case !isGiven("replay") && (isGiven("sample") || isGiven("rate") || isGiven("header")):
+		return nil, errors.New("--sample, --rate and --header need --replay")
 	case !isGiven("replay"):
 		return nil, nil
 	case o.sample < 1:
 		return nil, fmt.Errorf("--sample %d is out of range; give 1 or more", o.sample)
 	}
-	return replay.New(o.origin, o.rate)
+	header, err := replay.ParseHeader(o.header)
+	if err != nil {
+		return nil, err
+	}
+	return replay.New(o.origin, o.rate, header)
 }
 
 func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) error {
@@ -71,21 +78,17 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 	if replayer != nil {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 		defer stop()
-		pairs, skipped := logs.audit.Sample(o.sample)
-		var result replay.Result
-		result, replayErr = replayer.Run(ctx, pairs, func(done int) {
-			logs.progress.show(fmt.Sprintf("%d of %d URLs replayed", done, len(pairs)))
+		replayErr = logs.audit.Replay(ctx, report, replayer, o.sample, func(done, of int) {
+			logs.progress.show(fmt.Sprintf("%d of %d URLs replayed", done, of))
 		})
 		logs.progress.clear()
-		result.Skipped += skipped
-		report.SetReplay(result)
 	}
 	if err := cmp.Or(o.print(cmd.OutOrStdout(), report), replayErr); err != nil {
 		return err
 	}
-	if report.Replay != nil && len(report.Replay.Differences) > 0 {
+	if report.Replay != nil && (len(report.Replay.Differences) > 0 || report.Replay.ComparedTooFew()) {
 		cmd.SilenceErrors = true // the report has said it
-		return errors.New("the replay found differences")
+		return errors.New("the replay found differences, or compared too little")
 	}
 	return nil
 }
@@ -150,18 +153,22 @@ func (l *logReader) read(name, shown string, in io.Reader) error {
 		defer file.Close()
 		in = file
 	}
-	stoppable := &stoppableReader{Reader: in}
-	err := l.reader.Read(stoppable, func(r accesslog.Request) {
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	err := l.reader.Read(stoppableReader{in, ctx}, func(r accesslog.Request) {
+		if ctx.Err() != nil {
+			return
+		}
 		r.Host = cmp.Or(r.Host, l.handlers.host)
-		if stoppable.err == nil {
-			stoppable.err = l.audit.Add(r)
+		if err := l.audit.Add(r); err != nil {
+			stop(err)
 		}
 		if l.requests++; l.requests%16384 == 0 {
 			tuneCollector(l.audit.Distinct())
 			l.progress.show(humanize.Comma(l.requests) + " requests read, now in " + filepath.Base(shown))
 		}
 	}, func(line int) { l.audit.Skip(shown, line) })
-	return cmp.Or(stoppable.err, err)
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // tuneCollector lets a small heap grow freely, since every line is garbage. A large
@@ -174,12 +181,12 @@ func tuneCollector(distinctRequests int) {
 // A stoppableReader ends the reading of a long log once the audit has failed.
 type stoppableReader struct {
 	io.Reader
-	err error
+	ctx context.Context
 }
 
-func (r *stoppableReader) Read(p []byte) (int, error) {
-	if r.err != nil {
-		return 0, r.err
+func (r stoppableReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
 	}
 	return r.Reader.Read(p)
 }

@@ -46,7 +46,7 @@ func (l Line) text() string {
 }
 
 // With returns s with more lines, which win over those that it has. The lines
-// are this package's own hints, and none of them adds to a list of names.
+// are hints, and so well formed. One for a list of names adds to it.
 func (s Settings) With(lines ...Line) Settings {
 	rows := allRows(&s)
 	for _, line := range lines {

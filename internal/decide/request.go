@@ -51,7 +51,7 @@ func (d *Decider) Request(r *Request) Decision {
 			decision.refuse(refusal)
 		}
 	}
-	if decision.Refusal == nil && d.Action != policy.ActionPass && d.isSigned(r) {
+	if decision.Refusal == nil && d.Action != policy.ActionPass && d.IsSigned(r) {
 		d.spare(&decision, r.Target)
 	}
 	if !r.IsErrorRoute && d.Action == policy.ActionRedirect {

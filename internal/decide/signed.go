@@ -17,7 +17,8 @@ import (
 // signingSchemes holds the Authorization schemes that cover the URL.
 var signingSchemes = nameset.NewIgnoringCase(strings.Fields("Digest OAuth Signature X-Matrix AWS AWS4-* SharedKey*"))
 
-func (d *Decider) isSigned(r *Request) bool {
+// IsSigned reports a request that has a signature, whether or not the request is then spared.
+func (d *Decider) IsSigned(r *Request) bool {
 	for _, credentials := range r.Header["Authorization"] {
 		if scheme, _, _ := strings.Cut(credentials, " "); nameset.Matches(signingSchemes, scheme) {
 			return true

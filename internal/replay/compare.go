@@ -3,10 +3,11 @@ package replay
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -21,44 +22,95 @@ const (
 	Caching  Kind = "caching"
 	Body     Kind = "body"
 
-	same     Kind = "same"
-	unstable Kind = "unstable"
+	same       Kind = "same"
+	unstable   Kind = "unstable"
+	mismatched Kind = "mismatched"
 )
 
-func (p Pair) compare(got answers) (kind Kind, detail string) {
-	raw, canonical, control := got.raw, got.canonical, got.control
-	rawLeadsTo, canonicalLeadsTo := p.leadsTo(raw, p.Request.Target), p.leadsTo(canonical, p.Decision.Forward)
-	isRespelled := p.nextTarget(canonical, p.Decision.Forward) != canonicalLeadsTo
-	isSentBack := canonicalLeadsTo == p.Decision.Forward && isRespelled
+// answers holds all that each spelling has got, in order.
+type answers struct{ raw, canonical []answer }
+
+// compare finds the spellings the same as soon as any answer to one is like any
+// answer to the other, because two backends may take turns. Only the Kind,
+// Detail and Excerpt of the result are set.
+func (p Pair) compare(got answers) Difference {
+	expected := slices.DeleteFunc(slices.Clone(got.raw), func(a answer) bool { return a.status != got.raw[0].status })
+	var alike []answer // the canonical form's answers whose head is like one of those
+	for _, canonical := range got.canonical {
+		i := slices.IndexFunc(expected, func(raw answer) bool { return p.compareHeads(raw, canonical).Kind == same })
+		switch {
+		case i < 0:
+			continue
+		case StatusClass(expected[i].status) != 2: // nobody reads a redirect, and an error stays one
+			return Difference{Kind: same}
+		}
+		alike = append(alike, canonical)
+	}
+	if len(alike) > 0 {
+		return p.compareBodies(expected, alike)
+	}
+	first := p.compareHeads(got.raw[0], got.canonical[0])
+	for _, raw := range got.raw {
+		for _, canonical := range got.canonical {
+			if raw.status != got.raw[0].status || p.compareHeads(raw, canonical).Kind != first.Kind {
+				return Difference{Kind: unstable}
+			}
+		}
+	}
+	return first
+}
+
+func (p Pair) compareHeads(raw, canonical answer) Difference {
+	differs := func(kind Kind, format string, args ...any) Difference {
+		return Difference{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+	}
+	rawLeadsTo, canonicalLeadsTo := p.leadsTo(raw, p.Logged), p.leadsTo(canonical, p.Canonical)
+	getsRoundBlock := IsBlock(raw.status) && canonical.status < http.StatusBadRequest
 	switch {
-	case isSentBack:
-		return Status, fmt.Sprintf("%s, then %d to another spelling", statusText(raw), canonical.status)
-	case raw.status == 0 || raw.status != control.status:
-		return unstable, ""
-	case rawLeadsTo == p.Decision.Forward && canonical.status/100 == 2:
-		return same, "" // the origin itself sends this spelling to the canonical page
+	case StatusClass(raw.status) == 4 && !getsRoundBlock:
+		return Difference{Kind: same} // it cannot fare worse
+	case p.isSentBack(canonical):
+		return differs(Status, "%s, then %d to another spelling", statusText(raw), canonical.status)
+	case rawLeadsTo == p.Canonical && StatusClass(canonical.status) == 2:
+		return Difference{Kind: same} // the origin itself sends this spelling to the canonical page
 	case raw.status != canonical.status:
-		return Status, fmt.Sprintf("%s, then %s", statusText(raw), statusText(canonical))
-	case rawLeadsTo != p.leadsTo(control, p.Request.Target):
-		return unstable, ""
+		return differs(Status, "%s, then %s", statusText(raw), statusText(canonical))
 	case rawLeadsTo != canonicalLeadsTo && !p.areEchoesAlike(rawLeadsTo, canonicalLeadsTo):
-		shown := func(a answer) string { return p.Decider.Redactor.URL(a.header.Get("Location")) }
-		return Location, fmt.Sprintf("to %s, then to %s", shown(raw), shown(canonical))
+		return differs(Location, "to %s, then to %s", p.shownLocation(raw), p.shownLocation(canonical))
 	}
-	if before, after := lifetime(raw), lifetime(canonical); p.isWorseCaching(before, after, lifetime(control)) {
-		return Caching, fmt.Sprintf("%s, then %s", before, after)
+	if before, after := raw.storage(), canonical.storage(); p.isWorseCaching(before, after) {
+		return differs(Caching, "%s, then %s", before, after)
 	}
-	if rawLeadsTo != "" { // nobody sees a redirect's body
-		return same, ""
+	return Difference{Kind: same}
+}
+
+func (p Pair) compareBodies(raw, canonical []answer) Difference {
+	isPartial := true
+	textsOf := func(all []answer) (texts []string) {
+		for _, a := range all {
+			if !a.isUnreadable {
+				texts, isPartial = append(texts, a.text), isPartial && len(a.body) == bodyLimit
+			}
+		}
+		return texts
 	}
-	text := p.textOf(raw)
+	rawTexts, canonicalTexts := textsOf(raw), textsOf(canonical)
 	switch {
-	case raw.isCut || canonical.isCut || control.isCut || text != p.textOf(control):
-		return unstable, ""
-	case text != p.textOf(canonical):
-		return Body, fmt.Sprintf("%d bytes, then %d with other text", len(raw.body), len(canonical.body))
+	case slices.ContainsFunc(rawTexts, func(text string) bool { return slices.Contains(canonicalTexts, text) }):
+		return Difference{Kind: same}
+	case len(rawTexts) < 2 || len(canonicalTexts) < 2: // one answer does not show what varies
+		return Difference{Kind: unstable}
 	}
-	return same, ""
+	kind, rawAt, canonicalAt := compareTexts(rawTexts, canonicalTexts, isPartial)
+	if kind != Body {
+		return Difference{Kind: kind}
+	}
+	before, after := p.excerpt(rawTexts[0], rawAt), p.excerpt(canonicalTexts[0], canonicalAt)
+	return Difference{
+		Kind:    Body,
+		Detail:  fmt.Sprintf("%d bytes, then %d with other text", len(raw[0].body), len(canonical[0].body)),
+		Excerpt: fmt.Sprintf(`"%s", then "%s"`, before, after),
+	}
 }
 
 func statusText(a answer) string {
@@ -68,14 +120,21 @@ func statusText(a answer) string {
 	return strconv.Itoa(a.status)
 }
 
-// nextTarget returns the target that a redirect asks for, or "" if it leaves the site or is none.
-func (p Pair) nextTarget(a answer, from string) string {
-	location := a.header.Get("Location")
-	if !decide.IsRedirect(a.status) || location == "" {
-		return ""
+func (p Pair) site() decide.Site { return decide.Site{Scheme: p.Request.Scheme, Host: p.Request.Host} }
+
+func (p Pair) shownLocation(a answer) string {
+	return p.Decider.Redactor.URL(p.scrubber.Replace(a.header.Get("Location")))
+}
+
+// isSentBack reports that the origin redirects the canonical form to another spelling of it.
+func (p Pair) isSentBack(canonical answer) bool {
+	if !decide.IsRedirect(canonical.status) {
+		return false
 	}
-	next, _ := decide.Site{Scheme: p.Request.Scheme, Host: p.Request.Host}.Resolve(from, location)
-	return next
+	return p.Decider.OriginRedirect(decide.Exchange{
+		Site: p.site(), Client: p.Logged, Raw: p.Request.Target, Sent: p.Decision.Forward,
+		Location: canonical.header.Get("Location"),
+	}).IsLoop
 }
 
 // leadsTo returns the canonical form of where a redirect leads, or "" for another answer.
@@ -83,8 +142,8 @@ func (p Pair) leadsTo(a answer, from string) string {
 	if !decide.IsRedirect(a.status) {
 		return ""
 	}
-	next := p.nextTarget(a, from)
-	if next == "" {
+	next, isOnSite := p.site().Resolve(from, a.header.Get("Location"))
+	if !isOnSite {
 		next = a.header.Get("Location")
 	}
 	if res, err := p.Decider.Engine.Reference(next); err == nil {
@@ -93,63 +152,15 @@ func (p Pair) leadsTo(a answer, from string) string {
 	return next
 }
 
-// A cacheLifetime is how long a shared cache may keep an answer.
-type cacheLifetime time.Duration
-
-const (
-	notStorable cacheLifetime = 0
-	unstated    cacheLifetime = -1 // the cache chooses
-)
-
-func (l cacheLifetime) String() string {
-	switch l {
-	case notStorable:
-		return "not cacheable"
-	case unstated:
-		return "no stated lifetime"
-	}
-	return fmt.Sprintf("cacheable for %d s", int(time.Duration(l).Seconds()))
-}
-
-// lifetime follows RFC 9111 section 4.2.1. Like Varnish and nginx, it stores nothing that sets a cookie.
-func lifetime(a answer) cacheLifetime {
-	directives := map[string]string{}
-	for directive := range strings.SplitSeq(strings.ToLower(strings.Join(a.header["Cache-Control"], ",")), ",") {
-		name, value, _ := strings.Cut(strings.TrimSpace(directive), "=")
-		directives[name] = strings.Trim(value, `"`)
-	}
-	for _, name := range []string{"no-store", "no-cache", "private"} {
-		if fields, ok := directives[name]; ok && fields == "" {
-			return notStorable
-		}
-	}
-	if len(a.header["Set-Cookie"]) > 0 {
-		return notStorable
-	}
-	for _, name := range []string{"s-maxage", "max-age"} {
-		if seconds, err := strconv.ParseUint(directives[name], 10, 32); err == nil {
-			return cacheLifetime(time.Duration(seconds) * time.Second)
-		}
-	}
-	if a.header.Get("Expires") == "" {
-		return unstated
-	}
-	expires, _ := http.ParseTime(a.header.Get("Expires")) // one that is not a date lies in the past
-	date, err := http.ParseTime(a.header.Get("Date"))
-	if err != nil {
-		date = time.Now()
-	}
-	return cacheLifetime(max(expires.Sub(date), 0))
-}
+func (a answer) storage() cachecontrol.Storage { return cachecontrol.StorageOf(a.status, a.header) }
 
 // isWorseCaching passes over a canonical form that may be cached for longer. That
 // is what an application's preset is for, since MediaWiki gives its full lifetime
 // only to its own spelling. It does count if a pair was dropped, which may have
 // been the one that turns the cache off.
-func (p Pair) isWorseCaching(before, after, control cacheLifetime) bool {
-	const countdown = cacheLifetime(5 * time.Second) // an Expires draws nearer between requests
-	isNear := func(a, b cacheLifetime) bool { return a == b || (min(a, b) > 0 && max(a-b, b-a) <= countdown) }
-	if !isNear(before, control) || isNear(before, after) {
+func (p Pair) isWorseCaching(before, after cachecontrol.Storage) bool {
+	const countdown = cachecontrol.Storage(5 * time.Second) // an Expires draws nearer between requests
+	if before == after || (min(before, after) > 0 && max(before-after, after-before) <= countdown) {
 		return false
 	}
 	for f := range p.Decision.Findings() {
@@ -157,5 +168,5 @@ func (p Pair) isWorseCaching(before, after, control cacheLifetime) bool {
 			return true
 		}
 	}
-	return after == notStorable || (before != notStorable && after < before)
+	return after == cachecontrol.NotStorable || (before != cachecontrol.NotStorable && after < before)
 }

@@ -3,11 +3,13 @@ package replay
 import (
 	"bufio"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -31,10 +33,11 @@ const (
 type origin struct {
 	url       *url.URL
 	address   string
+	header    http.Header // the operator's, which wins over ours
 	timeLimit time.Duration
 }
 
-func parseOrigin(address string) (*origin, error) {
+func parseOrigin(address string, header http.Header) (*origin, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.Trim(u.RequestURI(), "/") != "" {
 		u = new(url.URL)
@@ -44,7 +47,7 @@ func parseOrigin(address string) (*origin, error) {
 		return nil, errors.New("--replay takes a scheme, a host and a port, with no path or password, " +
 			"as in http://127.0.0.1:8081")
 	}
-	return &origin{u, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), timeLimit}, nil
+	return &origin{u, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), header, timeLimit}, nil
 }
 
 // CanSend reports whether a logged host and target fit in a request without changing its meaning.
@@ -57,13 +60,16 @@ func CanSend(host, target string) bool {
 type answer struct {
 	status int
 	header http.Header
-	body   string // up to bodyLimit
-	isCut  bool   // by the time limit or the connection, at no fixed place
+	body   string // decoded, up to bodyLimit
+	text   string // what is compared of it
+
+	// The body was cut at no fixed place, by the time limit or the connection, or has an unknown encoding.
+	isUnreadable bool
 }
 
 var errCannotConnect = errors.New("cannot connect to the origin")
 
-func (o *origin) get(ctx context.Context, host, target string) (answer, error) {
+func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeLimit)
 	defer cancel()
 	host = cmp.Or(host, o.url.Host)
@@ -75,8 +81,7 @@ func (o *origin) get(ctx context.Context, host, target string) (answer, error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	// An origin may answer and close before it has read a long target, so only the answer counts.
-	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: caddy-canonicalize-replay\r\n"+
-		"Accept: */*\r\nConnection: close\r\n\r\n", target, host)
+	fmt.Fprint(conn, o.request(scheme, host, target))
 	wire := bufio.NewReader(io.LimitReader(conn, headLimit+2*bodyLimit))
 	for {
 		res, err := http.ReadResponse(wire, nil) //nolint:bodyclose // Close would read to the end; conn is closed
@@ -87,10 +92,42 @@ func (o *origin) get(ctx context.Context, host, target string) (answer, error) {
 			return answer{}, errors.New("it closed the connection, or does not speak HTTP") // err may quote its bytes
 		}
 		if res.StatusCode >= http.StatusOK {
-			body, err := io.ReadAll(io.LimitReader(res.Body, bodyLimit))
-			return answer{res.StatusCode, res.Header, string(body), err != nil}, nil
+			body, err := readBody(res)
+			return answer{status: res.StatusCode, header: res.Header, body: string(body), isUnreadable: err != nil}, nil
 		}
 	}
+}
+
+// request has the X-Forwarded fields that reverse_proxy would add. Without them, many an
+// application redirects to HTTPS.
+func (o *origin) request(scheme, host, target string) string {
+	header := http.Header{
+		"User-Agent":        {"caddy-canonicalize-replay"},
+		"Accept":            {"*/*"},
+		"Connection":        {"close"},
+		"X-Forwarded-Proto": {cmp.Or(scheme, o.url.Scheme)},
+		"X-Forwarded-Host":  {host},
+	}
+	maps.Copy(header, o.header)
+	var text strings.Builder
+	fmt.Fprintf(&text, "GET %s HTTP/1.1\r\nHost: %s\r\n", target, host)
+	_ = header.Write(&text) // a Builder takes everything
+	return text.String() + "\r\n"
+}
+
+// readBody decodes gzip, which some origins send without being asked.
+func readBody(res *http.Response) (body []byte, err error) {
+	var decoded io.Reader = res.Body
+	switch strings.ToLower(res.Header.Get("Content-Encoding")) {
+	case "", "identity":
+	case "gzip", "x-gzip":
+		if decoded, err = gzip.NewReader(res.Body); err != nil {
+			return nil, err
+		}
+	default:
+		return nil, errors.ErrUnsupported
+	}
+	return io.ReadAll(io.LimitReader(decoded, bodyLimit))
 }
 
 // dial checks an HTTPS origin's certificate against the site's name, as a proxy in front of it would.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
@@ -16,19 +18,66 @@ import (
 // A Pair is a logged request, and what a handler makes of it.
 type Pair struct {
 	Decider  *decide.Decider
-	Request  decide.Request
+	Request  decide.Request // as it reaches the handler
 	Decision decide.Decision
+
+	// These are the targets that are sent. Inside handle_path they have the prefix, which those above lack.
+	Logged, Canonical string
+
+	Scheme   string // as logged, or ""
+	Status   int    // as logged, or 0
+	WasEmpty bool   // the log shows an answer with no body
+
+	scrubber *strings.Replacer
 }
 
-// A Result is what a replay found. Each sampled URL is the same, unstable or a
-// difference. Its JSON names are a released interface.
+// A Result is what a replay found. Each sampled URL is the same, unstable, mismatched
+// or a difference. Its JSON names are a released interface.
 type Result struct {
 	Sampled     int          `json:"sampled"`
 	Same        int          `json:"same"`
 	Unstable    int          `json:"unstable"`
+	Mismatched  int          `json:"mismatched"`
 	Skipped     int          `json:"skipped"`
+	Mismatches  []Mismatch   `json:"mismatches"` // the most common cause first
 	Differences []Difference `json:"differences"`
 	IsCutShort  bool         `json:"incomplete"`
+
+	kinds []Kind // by pair
+
+	// These count the pairs that had not failed in the log. Any origin can give a 404.
+	working, workingCompared int
+}
+
+// WasCompared reports whether the pair with this index was found the same, or different.
+func (r *Result) WasCompared(pair int) bool {
+	return pair < len(r.kinds) && r.kinds[pair] != unstable && r.kinds[pair] != mismatched
+}
+
+// Compared counts such pairs.
+func (r *Result) Compared() int { return r.Same + len(r.Differences) }
+
+// Working returns how many pairs that had not failed in the log were compared, and how many were sampled.
+func (r *Result) Working() (compared, sampled int) { return r.workingCompared, r.working }
+
+// ComparedTooFew reports that under half of the sample was compared, or under half of those pairs.
+func (r *Result) ComparedTooFew() bool {
+	return 2*r.Compared() < r.Sampled || 2*r.workingCompared < r.working
+}
+
+func (r *Result) addMismatch(p Pair, got answer) {
+	r.Mismatched++
+	cause := p.mismatchOf(got)
+	i := slices.IndexFunc(r.Mismatches, func(m Mismatch) bool { return m.Cause == cause })
+	if i < 0 {
+		i = len(r.Mismatches)
+		r.Mismatches = append(r.Mismatches, Mismatch{
+			Cause: cause, Raw: p.Decider.Redactor.URL(p.Logged),
+			Logged: p.Status, Got: got.status, Location: p.shownLocation(got),
+		})
+	}
+	r.Mismatches[i].URLs++
+	slices.SortStableFunc(r.Mismatches, func(a, b Mismatch) int { return b.URLs - a.URLs })
 }
 
 // A Difference is a pair that the origin answers differently.
@@ -37,6 +86,7 @@ type Difference struct {
 	Raw       string   `json:"raw"`
 	Canonical string   `json:"canonical"`
 	Detail    string   `json:"detail"`
+	Excerpt   string   `json:"excerpt,omitempty"` // of a body: the first text that differs
 	Findings  []string `json:"findings"`
 	Hint      string   `json:"hint"`
 }
@@ -44,6 +94,7 @@ type Difference struct {
 // A Replayer talks to one origin, one request at a time.
 type Replayer struct {
 	origin   *origin
+	scrubber *strings.Replacer
 	interval time.Duration
 	lastSent time.Time
 
@@ -51,59 +102,93 @@ type Replayer struct {
 	failures    int // in a row: no answer, 429 or 5xx
 }
 
-// New returns a Replayer that sends at most rate requests a second.
-func New(address string, rate float64) (*Replayer, error) {
+// New returns a Replayer that sends at most rate requests a second, each with this header.
+func New(address string, rate float64, header http.Header) (*Replayer, error) {
 	const slowest = 0.001
 	if !(rate >= slowest) { // and not NaN
 		return nil, fmt.Errorf("--rate %v is out of range; give %v or more", rate, slowest)
 	}
-	o, err := parseOrigin(address)
-	return &Replayer{origin: o, interval: time.Duration(float64(time.Second) / rate)}, err
+	o, err := parseOrigin(address, header)
+	interval := time.Duration(float64(time.Second) / rate)
+	return &Replayer{origin: o, scrubber: newScrubber(header), interval: interval}, err
 }
 
 // Run replays the pairs. If it is stopped, by ctx or by a failing origin, it
 // returns what it has found and says why.
 func (r *Replayer) Run(ctx context.Context, pairs []Pair, progress func(done int)) (Result, error) {
-	result := Result{Differences: []Difference{}}
+	result := Result{Mismatches: []Mismatch{}, Differences: []Difference{}}
 	for i, p := range pairs {
 		progress(i)
-		answers, err := r.ask(ctx, p)
+		p.scrubber = r.scrubber
+		found, first, err := r.ask(ctx, p)
 		if err != nil {
 			result.IsCutShort = true
 			return result, fmt.Errorf("the replay stopped after %d of %d URLs: %w", i, len(pairs), err)
 		}
 		result.Sampled++
-		switch kind, detail := p.compare(answers); kind {
+		result.kinds = append(result.kinds, found.Kind)
+		if p.Status < http.StatusBadRequest {
+			result.working++
+			if result.WasCompared(i) {
+				result.workingCompared++
+			}
+		}
+		switch found.Kind {
 		case same:
 			result.Same++
 		case unstable:
 			result.Unstable++
+		case mismatched:
+			result.addMismatch(p, first)
 		default:
-			result.Differences = append(result.Differences, p.difference(kind, detail))
+			result.Differences = append(result.Differences, p.described(found))
 		}
 	}
 	return result, nil
 }
 
-// The control is the logged target again. It shows what changes by itself.
-type answers struct{ raw, canonical, control answer }
+// rounds gives the order of the requests after the first, which is for the logged
+// target. L is that target again, and C the canonical one. A later round confirms
+// a difference. Its order is another, so that no spelling keeps meeting one backend.
+var rounds = []string{"CL", "CCL", "LCCL"}
 
-func (r *Replayer) ask(ctx context.Context, p Pair) (all answers, err error) {
-	if all.raw, err = r.get(ctx, p.Request.Host, p.Request.Target); err != nil {
-		return all, err
+// ask returns what the origin makes of a pair, and its first answer.
+func (r *Replayer) ask(ctx context.Context, p Pair) (found Difference, first answer, err error) {
+	first, err = r.get(ctx, p.Scheme, p.Request.Host, p.Logged)
+	switch {
+	case first.status == 0:
+		return Difference{Kind: unstable}, first, err
+	case err != nil || p.mismatchOf(first) != "":
+		return Difference{Kind: mismatched}, first, err
 	}
-	if all.canonical, err = r.get(ctx, p.Decision.Host, p.Decision.Forward); err != nil {
-		return all, err
+	first.text = p.textOf(first)
+	got := answers{raw: []answer{first}}
+	for i, round := range rounds {
+		for _, spelling := range round {
+			all, host, target := &got.raw, p.Request.Host, p.Logged
+			if spelling == 'C' {
+				all, host, target = &got.canonical, p.Decision.Host, p.Canonical
+			}
+			a, err := r.get(ctx, p.Scheme, host, target)
+			if err != nil {
+				return found, first, err
+			}
+			a.text = p.textOf(a)
+			*all = append(*all, a)
+		}
+		// Only a body needs the last round, to show all that varies in it.
+		if found = p.compare(got); found.Kind == same || (i > 0 && found.Kind != Body) {
+			break
+		}
 	}
-	all.control, err = r.get(ctx, p.Request.Host, p.Request.Target)
-	return all, err
+	return found, first, nil
 }
 
-// Three URLs in a row: one page that is broken in both spellings is no outage.
+// One page that is broken in both spellings is no outage.
 const mostFailures = 9
 
 // get fails only if the replay must stop.
-func (r *Replayer) get(ctx context.Context, host, target string) (answer, error) {
+func (r *Replayer) get(ctx context.Context, scheme, host, target string) (answer, error) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(time.Until(r.lastSent.Add(r.interval))):
@@ -112,7 +197,7 @@ func (r *Replayer) get(ctx context.Context, host, target string) (answer, error)
 	var err error
 	if ctx.Err() == nil {
 		r.lastSent = time.Now()
-		got, err = r.origin.get(ctx, host, target)
+		got, err = r.origin.get(ctx, scheme, host, target)
 	}
 	if ctx.Err() != nil {
 		return got, errors.New("it was interrupted")
@@ -133,9 +218,9 @@ func (r *Replayer) get(ctx context.Context, host, target string) (answer, error)
 	return got, fmt.Errorf("the origin keeps answering 429 or 5xx, last %d; try a lower --rate", got.status)
 }
 
-func (p Pair) difference(kind Kind, detail string) Difference {
-	d := Difference{Kind: kind, Detail: detail, Findings: p.Decision.FindingNames()}
-	d.Raw, d.Canonical = p.Decider.Shown(p.Request.Target, p.Decision.Forward)
+func (p Pair) described(d Difference) Difference {
+	d.Findings = p.Decision.FindingNames()
+	d.Raw, d.Canonical = p.Decider.Shown(p.Logged, p.Canonical)
 	d.Hint = config.Hint(p.Decider.LinesToAvoid(func(trial *decide.Decider) []config.Change {
 		return trial.Changes(p.Request.Target)
 	}))

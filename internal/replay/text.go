@@ -1,22 +1,67 @@
 package replay
 
 import (
-	"net/url"
-	"slices"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/html"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
 // textOf returns what is compared of a body: for HTML its visible text, since
-// nonces stand in attributes and scripts, and never an echo of either URL.
+// nonces stand in attributes and scripts. It has no echo of either URL, no value
+// of the operator's header fields, and no timing.
 func (p Pair) textOf(a answer) string {
+	var text string
 	if strings.Contains(strings.ToLower(a.header.Get("Content-Type")), "html") {
-		return p.withoutEchoes(visibleText(a.body))
+		text = visibleText(a.body)
+	} else {
+		text = jsonEscapes.Replace(html.UnescapeString(a.body)) // as in a feed, or in JSON
 	}
-	return p.withoutEchoes(jsonEscapes.Replace(html.UnescapeString(a.body))) // as in a feed, or in JSON
+	return timing.ReplaceAllString(p.scrubber.Replace(p.withoutEchoes(text)), "(time)")
+}
+
+// A footer's "16ms" takes so few values that it could differ in every answer by chance.
+var timing = regexp.MustCompile(`\b\d+(\.\d+)? ?(ms|µs)\b|\b\d+\.\d+ ?(s|secs?|seconds)\b`)
+
+// excerpt returns the text around an offset, as it may be shown. A page has no
+// syntax that marks a secret. So this hides whatever looks like a key, and all
+// that follows a name such as "password".
+func (p Pair) excerpt(text string, at int) string {
+	const searched, before, after = 200, 20, 30 // bytes
+	redactor, start := p.Decider.Redactor, max(at-searched, 0)
+	text, at = text[start:min(at+searched, len(text))], at-start
+	var shown strings.Builder
+	end := 0 // of the last field
+	for _, span := range field.FindAllStringIndex(text, -1) {
+		gap, name := text[end:span[0]], text[span[0]:span[1]]
+		if end >= at+after {
+			return redactor.Line(shown.String()) + "..."
+		}
+		end = span[1]
+		isName := redactor.HasSecret("/?"+name+"=x") && !looksLikeKey(name)
+		if end > at-before {
+			if looksLikeKey(name) {
+				name = logtext.Redacted
+			}
+			if shown.Len() > 0 {
+				shown.WriteString(gap)
+			}
+			shown.WriteString(name)
+		}
+		if isName && end > at-searched/2 {
+			return redactor.Line(strings.TrimSpace(shown.String() + " " + logtext.Redacted))
+		}
+	}
+	return redactor.Line(shown.String() + text[end:])
+}
+
+var field = regexp.MustCompile(`[\pL\pN_+@-]+`)
+
+func looksLikeKey(text string) bool {
+	return len(text) >= 24 || (len(text) >= 12 && strings.ContainsAny(text, "0123456789"))
 }
 
 var jsonEscapes = strings.NewReplacer(`\/`, "/", `\u0026`, "&", `\u0027`, "'")
@@ -39,28 +84,30 @@ func visibleText(page string) string {
 // withoutEchoes removes both targets, and their paths and queries where those
 // differ, as they were sent, decoded, or escaped once more for a link.
 func (p Pair) withoutEchoes(text string) string {
-	rawPath, rawQuery := rawurl.CutQuery(p.Request.Target)
-	path, query := rawurl.CutQuery(p.Decision.Forward)
-	parts := []string{p.Request.Target, p.Decision.Forward}
+	parts := differingParts(p.Logged, p.Canonical)
+	if p.Request.Target != p.Logged { // the application may echo it without its prefix
+		parts = append(parts, differingParts(p.Request.Target, p.Decision.Forward)...)
+	}
+	var echoes []string
+	for _, part := range parts {
+		if len(part) > 1 { // a lone / is everywhere
+			echoes = append(echoes, spellingsOf(part)...)
+		}
+	}
+	return replacerOf(echoes, "").Replace(text)
+}
+
+func differingParts(raw, canonical string) []string {
+	rawPath, rawQuery := rawurl.CutQuery(raw)
+	path, query := rawurl.CutQuery(canonical)
+	parts := []string{raw, canonical}
 	if rawPath != path {
 		parts = append(parts, rawPath, path)
 	}
 	if rawQuery != query {
 		parts = append(parts, rawQuery, query, strings.TrimPrefix(rawQuery, "?"), strings.TrimPrefix(query, "?"))
 	}
-	var echoes []string
-	for _, part := range parts {
-		if len(part) > 1 { // a lone / is everywhere
-			decoded := rawurl.Decode(part)
-			echoes = append(echoes, part, decoded, strings.ReplaceAll(decoded, "+", " "), url.QueryEscape(part))
-		}
-	}
-	slices.SortStableFunc(echoes, func(a, b string) int { return len(b) - len(a) })
-	var replacements []string
-	for _, echo := range echoes {
-		replacements = append(replacements, echo, "")
-	}
-	return strings.NewReplacer(replacements...).Replace(text)
+	return parts
 }
 
 // areEchoesAlike reports two Locations that differ only in the URL that they

@@ -1,0 +1,224 @@
+package audit
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// Victims describes the requests that would fare worse.
+type Victims struct {
+	Statuses       Statuses `json:"statuses"`
+	Clients        int      `json:"clients"` // how many addresses sent them; 0 if the log has none
+	ClientsAreMore bool     `json:"clients_incomplete,omitempty"`
+}
+
+// Statuses counts requests by what they got in the log, such as "200", or "unknown".
+type Statuses map[string]int
+
+const unknownStatus = "unknown"
+
+func (t *traffic) addStatuses(to Statuses, i int32, kinds statusSet) (sum int) {
+	for status, requests := range t.statusesOf(i, kinds) {
+		name := unknownStatus
+		if status != 0 {
+			name = strconv.Itoa(status)
+		}
+		to[name], sum = to[name]+requests, sum+requests
+	}
+	return sum
+}
+
+// victimsOf returns the requests of some entries that would fare worse for some fates, and how many they are.
+func (a *Audit) victimsOf(v *view, entries []int32, fates fate) (victims Victims, requests int) {
+	victims.Statuses = Statuses{}
+	for _, i := range entries {
+		requests += a.addStatuses(victims.Statuses, i, a.harmIn(i, v.fates[i]&fates))
+	}
+	victims.Clients, victims.ClientsAreMore = a.countClients(entries)
+	return victims, requests
+}
+
+// harmedBy returns the entries that have such requests.
+func (a *Audit) harmedBy(v *view, fates fate) (entries []int32) {
+	for i := range int32(len(a.entries)) {
+		if a.harmIn(i, v.fates[i]&fates) != 0 {
+			entries = append(entries, i)
+		}
+	}
+	return entries
+}
+
+// A Refusal counts the requests that the origin served, and that one finding would refuse.
+type Refusal struct {
+	Finding
+	Victims
+
+	isByGuard bool
+}
+
+func (a *Audit) reportRefusals(v *view) []Refusal {
+	type cause struct {
+		found normalize.Found
+		hint  string
+	}
+	byCause := map[cause][]int32{}
+	for _, i := range a.harmedBy(v, isRefused) {
+		c := &a.classes[a.entries[i].class]
+		key := cause{c.found[0], c.hint}
+		byCause[key] = append(byCause[key], i)
+	}
+	refusals := []Refusal{}
+	for c, entries := range byCause {
+		r := Refusal{Finding: Finding{Finding: c.found.String(), Treatment: c.found.Treatment, Hint: c.hint}}
+		r.Victims, r.Requests = a.victimsOf(v, entries, isRefused)
+		r.Examples = a.shortestExamples(entries, func(i int32) Example { return a.exampleOf(i, c.found) })
+		r.isByGuard = isGuardsRule(c.found) && hasGuard(a.deciderOf(entries[0]))
+		refusals = append(refusals, r)
+	}
+	slices.SortFunc(refusals, func(x, y Refusal) int { return compareFindings(x.Finding, y.Finding) })
+	return refusals
+}
+
+// isGuardsRule reports a finding that preset guard treats otherwise than the default policy.
+func isGuardsRule(f normalize.Found) bool {
+	if f.Component == policy.Header { // a Destination is judged as a target
+		f.Component = policy.Path
+	}
+	plain, _ := policy.Policy{}.Resolve() // the zero Policy is valid
+	return guardRules.Treatment(f.Component, f.Finding) != plain.Treatment(f.Component, f.Finding)
+}
+
+// A Hazard counts the requests that would fare worse for one kind of hazard.
+type Hazard struct {
+	Kind     HazardKind `json:"kind"`
+	Requests int        `json:"requests"`
+	Examples []Example  `json:"examples"`
+	Hint     string     `json:"hint"` // one Caddyfile line, or several
+	Victims
+
+	meaning   string
+	isByGuard bool
+	blocked   int // how many of the requests would get round a block
+}
+
+func (a *Audit) reportHazards(v *view) []Hazard {
+	hazards := []Hazard{}
+	for _, row := range hazardTable {
+		entries := a.harmedBy(v, row.fates)
+		if len(entries) == 0 {
+			continue
+		}
+		h := Hazard{Kind: row.kind, Hint: a.hazardHint(v, row.fates), meaning: row.meaning}
+		h.Victims, h.Requests = a.victimsOf(v, entries, row.fates)
+		h.Examples = a.shortestExamples(entries, func(i int32) Example { return a.hazardExample(v, i, row.fates) })
+		h.isByGuard = row.fates == cutPath && hasGuard(a.deciderOf(entries[0]))
+		for _, i := range entries {
+			h.blocked += a.requestsThatGot(i, a.harmIn(i, v.fates[i]&row.fates&getsRoundBlock))
+		}
+		hazards = append(hazards, h)
+	}
+	return hazards
+}
+
+// hazardExample shows a conflict from the spelling that failed or was redirected.
+func (a *Audit) hazardExample(v *view, i int32, hazards fate) Example {
+	hazards &= v.fates[i]
+	other := v.partners[i]
+	if hazards&mergedWithFailure != 0 {
+		i, other = other, i
+	}
+	e := a.exampleOf(i, normalize.Found{})
+	switch {
+	case hazards&originRedirect != 0:
+		location, _ := a.loopOf(a.deciderOf(i), i)
+		e.Other = a.redactor.URL(location)
+	case hazards&conflicts != 0:
+		e.Other = a.redactor.URL(a.logged(other))
+	}
+	if hazards&(mergedWithFailure|getsRoundBlock) != 0 {
+		e.Failed, e.Status = rawSpelling, a.bestStatus(i)
+		if v.fates[i]&isChanged == 0 {
+			e.Failed = canonicalSpelling
+		}
+	}
+	return e
+}
+
+// Noise counts the requests that meet a refusal or a hazard, but had failed anyway.
+type Noise struct {
+	Requests int            `json:"requests"`
+	Statuses Statuses       `json:"statuses"`
+	Causes   map[string]int `json:"causes"` // by finding or kind of hazard
+}
+
+func (a *Audit) reportNoise(v *view) Noise {
+	const anyStatus = isRefused | missedPurge | brokenSignature | growth // the others say what the request got
+	noise := Noise{Statuses: Statuses{}, Causes: map[string]int{}}
+	for i := range int32(len(a.entries)) {
+		fates, failed := v.fates[i]&anyStatus, ^served&^v.fates[i].victims()
+		if fates == 0 || a.entries[i].statuses&failed == 0 {
+			continue
+		}
+		requests := a.addStatuses(noise.Statuses, i, failed)
+		noise.Requests += requests
+		if fates&isRefused != 0 {
+			noise.Causes[a.classes[a.entries[i].class].found[0].String()] += requests
+		}
+		for _, row := range hazardTable {
+			if fates&row.fates != 0 {
+				noise.Causes[string(row.kind)] += requests
+			}
+		}
+	}
+	return noise
+}
+
+// A Site is the requests for one host.
+type Site struct {
+	Host     string `json:"host"`
+	Requests int    `json:"requests"`
+	Changed  int    `json:"changed"`
+	Rejected int    `json:"rejected"`
+	Harmed   int    `json:"harmed"` // those that would fare worse, for a refusal or a hazard
+}
+
+// reportSites returns no row for a log of one host. Those with most harm come first.
+func (a *Audit) reportSites(v *view) []Site {
+	byHost, byHead := map[string]*Site{}, make([]*Site, len(a.heads))
+	for i, h := range a.heads {
+		host := logtext.Short(strings.TrimSuffix(strings.ToLower(h.host), "."))
+		if byHost[host] == nil {
+			byHost[host] = &Site{Host: host}
+		}
+		byHead[i] = byHost[host]
+	}
+	sites := []Site{}
+	if len(byHost) < 2 || (len(byHost) == 2 && byHost[""] != nil) {
+		return sites
+	}
+	for i := range int32(len(a.entries)) {
+		e := &a.entries[i]
+		site, c, requests := byHead[e.head], &a.classes[e.class], int(e.requests)
+		site.Requests += requests
+		site.Harmed += a.requestsThatGot(i, a.harmIn(i, v.fates[i]))
+		if c.isChange() {
+			site.Changed += requests
+		} else if v.fates[i]&isRefused != 0 {
+			site.Rejected += requests
+		}
+	}
+	for site := range maps.Values(byHost) {
+		sites = append(sites, *site)
+	}
+	slices.SortFunc(sites, func(x, y Site) int {
+		return cmp.Or(y.Harmed-x.Harmed, y.Requests-x.Requests, strings.Compare(x.Host, y.Host))
+	})
+	return sites
+}

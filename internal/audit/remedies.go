@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+const everyHazard = ^(isChanged | isRefused)
+
+// linesToAvoid returns the settings that spare an instance's entries the given
+// hazards, and whether some entry can be spared only by action pass.
+func (a *Audit) linesToAvoid(v *view, instance int, hazards fate) (lines []config.Line, needsPass bool) {
+	var harmed []int32
+	for i := range int32(len(a.entries)) {
+		// The spelling that works loses nothing by an inferred redirect, but it is the one to spare.
+		f := v.fates[i] & hazards
+		if (a.harmIn(i, f) != 0 || f&inferredRedirect != 0) && a.headAt(i).instance == instance {
+			harmed = append(harmed, i)
+		}
+	}
+	lines = v.deciders[instance].LinesToAvoid(func(d *decide.Decider) (all []config.Change) {
+		seen := map[config.Change]bool{}
+		for _, i := range harmed {
+			changes := a.harmfulChanges(d, i, v.fates[i]&hazards)
+			if config.NeedsPass(config.LinesToSpare(d.Engine.Rules(), changes)) {
+				needsPass = true
+				continue
+			}
+			for _, c := range changes {
+				if !seen[c] {
+					seen[c], all = true, append(all, c)
+				}
+			}
+		}
+		return all
+	})
+
+	// A signature covers every byte, so no line for one finding would spare the next signed URL.
+	signed, trials := map[string]bool{}, map[string]*decide.Decider{}
+	for _, i := range harmed {
+		if v.fates[i]&hazards&brokenSignature == 0 {
+			continue
+		}
+		if name, ok := a.nameToSign(v.deciders[instance], i, trials); ok {
+			signed[name] = true
+		} else {
+			needsPass = true
+		}
+	}
+	if len(signed) > 0 {
+		lines = append(lines, signedLine(slices.Sorted(maps.Keys(signed))...))
+	}
+	return lines, needsPass
+}
+
+// harmfulChanges returns the changes by which d brings hazards on an entry.
+func (a *Audit) harmfulChanges(d *decide.Decider, i int32, hazards fate) (harmful []config.Change) {
+	if hazards&originRedirect != 0 {
+		_, harmful = a.loopOf(d, i)
+	}
+	r, decision := a.decide(d, i)
+	for _, c := range d.Changes(r.Target) {
+		isHarmful := hazards&(missedPurge|conflicts) != 0 ||
+			(hazards&growth != 0 && len(decision.Forward) > longestSafeTarget && lengthens(c.Found)) ||
+			(hazards&cutPath != 0 && c.Finding == policy.PathParam)
+		if isHarmful {
+			harmful = append(harmful, c)
+		}
+	}
+	for f := range decision.HostFindings.All() {
+		if hazards&conflicts != 0 && decide.IsChange(f) {
+			harmful = append(harmful, config.Change{Found: f})
+		}
+	}
+	return harmful
+}
+
+func lengthens(f normalize.Found) bool {
+	lengthening := []policy.Finding{policy.Unescaped, policy.PlusSpace, policy.BadEscape, policy.BadUTF8}
+	return slices.Contains(lengthening, f.Finding)
+}
+
+func (a *Audit) hazardHint(v *view, hazards fate) string {
+	var hints []string
+	for _, instance := range a.used {
+		lines, needsPass := a.linesToAvoid(v, instance, hazards)
+		if len(lines) > 0 {
+			hints = append(hints, strings.Split(config.Hint(lines), "\n")...)
+		}
+		if needsPass {
+			hints = append(hints, config.Hint([]config.Line{config.UseAction(policy.ActionPass)}))
+		}
+	}
+	return strings.Join(slices.Compact(hints), "\n")
+}
+
+// loosensAccess reports a line that keeps a spelling of paths which preset guard would
+// not let pass, in a config that backs access rules. No rule sees the case of hex digits.
+func loosensAccess(d *decide.Decider, line config.Line) bool {
+	if line.Block != config.PathBlock || line.Name != policy.Keep.String() || !backsAccessRules(d) {
+		return false
+	}
+	return slices.ContainsFunc(policy.Findings(), func(f policy.Finding) bool {
+		isGuarded := f != policy.HexCase && guardRules.Treatment(policy.Path, f) != policy.Keep
+		return isGuarded && slices.Contains(line.Args, f.String())
+	})
+}
+
+var guardRules, _ = policy.Policy{Preset: policy.Guard}.Resolve() // a preset is valid
+
+func backsAccessRules(d *decide.Decider) bool {
+	return hasGuard(d) || len(d.Engine.Rules().Protected()) > 0
+}
+
+func hasGuard(d *decide.Decider) bool {
+	return slices.Contains(presetsOf(d.Settings.Policy), policy.Guard)
+}
+
+// presetsOf returns those of every layer.
+func presetsOf(p policy.Policy) []policy.Preset {
+	presets := slices.Clone(p.Presets)
+	if p.Preset != "" {
+		presets = append(presets, p.Preset)
+	}
+	if p.Base != nil {
+		presets = append(presets, presetsOf(*p.Base)...)
+	}
+	return presets
+}
