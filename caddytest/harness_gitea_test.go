@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -38,7 +39,8 @@ func giteaSiteUnderPrefix(t *testing.T) *gitea {
 	return sharedSite(t, &sharedGiteaUnderPrefix, func(t testing.TB) *gitea { return setUpGitea(t, "/git") })
 }
 
-func setUpGitea(t testing.TB, prefix string) *gitea {
+// setUpGitea adds any settings to the end of app.ini.
+func setUpGitea(t testing.TB, prefix string, settings ...string) *gitea {
 	t.Helper()
 	program(t, "git")
 	g, dir := &gitea{origin: freeAddress(t), prefix: prefix}, serverDir(t)
@@ -46,7 +48,8 @@ func setUpGitea(t testing.TB, prefix string) *gitea {
 	path := filepath.Join(dir, "gitea")
 	runProgram(t, nil, "", "install", program(t, "gitea"), path)
 	config := writeFile(t, dir, "app.ini",
-		filledIn(t, "gitea/app.ini", "@DIR@", dir, "@PORT@", port(g.origin), "@PREFIX@", prefix))
+		filledIn(t, "gitea/app.ini", "@DIR@", dir, "@PORT@", port(g.origin), "@PREFIX@", prefix)+
+			strings.Join(settings, "\n"))
 	var user *syscall.Credential
 	if os.Geteuid() == 0 {
 		const nobody = 65534

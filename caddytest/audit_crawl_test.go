@@ -1,0 +1,219 @@
+package caddytest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// An auditedSite is a real application, as an operator would audit it: from the log of a Caddy without the handler.
+type auditedSite struct {
+	routes   string // with HANDLER in the place of the directive
+	upstream string // the application itself, if it expects a prefix to be stripped
+	logIn    func(*crawler) visit
+	links    []string // where the crawl starts; some are spelled as people pass links on
+	limit    int
+
+	edge     *edge
+	user     *crawler
+	targets  []string
+	baseline []pageResult
+	log      string
+}
+
+var auditedSites = map[string]func(t *testing.T) *auditedSite{
+	"Gitea": auditedGitea,
+	"Django": func(t *testing.T) *auditedSite {
+		site := djangoAdminSite(t)
+		return auditedDjango(site, "HANDLER\nreverse_proxy /* "+site.origin)
+	},
+	"Django under a sub-path": func(t *testing.T) *auditedSite {
+		site := djangoAdminSiteUnderPrefix(t)
+		audited := auditedDjango(site, "handle_path /site/* {\nHANDLER\nreverse_proxy "+site.origin+"\n}")
+		audited.upstream = site.origin
+		return audited
+	},
+	"DokuWiki": func(t *testing.T) *auditedSite {
+		site := dokuWikiSite(t)
+		return &auditedSite{routes: "HANDLER\n" + site.routes(t), logIn: site.logIn, limit: 70, links: []string{
+			"/", "/c?do=edit&rev=", "/c?rev=&do=edit", "/c/", "//c", "/c?utm_source=mail",
+			"/start?do=search&q=two+words",
+			"/start?do=admin&page=config", "/start?do=profile&x=", "/_media//файл.pdf", "/report;v2",
+		}}
+	},
+}
+
+var sharedGiteaWithTiming *gitea
+
+func auditedGitea(t *testing.T) *auditedSite {
+	const repo = giteaRepository
+	site := sharedSite(t, &sharedGiteaWithTiming, func(t testing.TB) *gitea {
+		return setUpGitea(t, "", "[other]", "SHOW_FOOTER_TEMPLATE_LOAD_TIME = true")
+	})
+	routes := "HANDLER\nreverse_proxy /* " + site.origin
+	return &auditedSite{routes: routes, logIn: site.logIn, limit: 70, links: []string{
+		repo + "/issues?type=all&state=open", repo + "/issues?state=open&type=all", repo + "?utm_source=mail",
+		repo + "/", repo + "//issues", repo + "/raw/branch/main/report;v2.txt", "/user/settings/?tab=&a=1",
+		"/issues?type=assigned&q=", "/user//settings", repo, repo + "/issues",
+	}}
+}
+
+func auditedDjango(site *djangoAdmin, routes string) *auditedSite {
+	notes := site.prefix + "/admin/notes/note/"
+	return &auditedSite{routes: routes, logIn: site.logIn, limit: 35, links: []string{
+		site.prefix + "/admin/", notes + "?q=two+words&o=1", notes + "?o=1&q=two%20words", notes + "?all=",
+		site.prefix + "/admin//notes/", notes + "?q=red%2Cblue",
+	}}
+}
+
+func (s *auditedSite) directives(directive string) string {
+	return strings.Replace(s.routes, "HANDLER", directive, 1)
+}
+
+// crawl logs a user in, and keeps the pages and the log. It leaves the site running without the handler.
+func (s *auditedSite) crawl(t *testing.T) {
+	s.edge = newEdge(t)
+	s.edge.serve(t, "log\n"+s.directives(""))
+	s.user = s.newUser()
+	expect(t, "status of the login", s.logIn(s.user).status, 200)
+	s.targets = s.user.crawl(s.limit, s.links...)
+	s.user.results(s.targets) // the crawl has found the last ones, but not opened them
+	log, err := os.ReadFile(s.edge.logFile())
+	must(t, err)
+	s.log = string(log[:strings.LastIndexByte(string(log), '\n')+1])
+}
+
+func (s *auditedSite) newUser() *crawler {
+	c := newCrawler(s.edge.plain)
+	c.skip = regexp.MustCompile(`logout|/archive/|sectok|/notifications|/activity|/assets/|taskrunner`)
+	c.varies = regexp.MustCompile(`\d+ms|\d\d:\d\d:\d\d|\d+ \w+ ago`) // a footer's timing, and times
+	return c
+}
+
+// audit gives the config that the operator plans. Without an origin it does not replay.
+func (s *auditedSite) audit(t *testing.T, directive, origin string, hasSession bool) auditReport {
+	args := configFlag(t, s.directives(directive))
+	if origin != "" {
+		args = append(args, replayFlags(origin)...)
+	}
+	var cookies []string
+	for _, cookie := range s.user.jar.Cookies(&url.URL{Scheme: "http", Host: crawledHost, Path: s.targets[0]}) {
+		cookies = append(cookies, cookie.Name+"="+cookie.Value)
+	}
+	if hasSession {
+		args = append(args, "--header",
+			"@"+writeFile(t, t.TempDir(), "session", "Cookie: "+strings.Join(cookies, "; ")))
+	}
+	report := auditOf(t, s.log, args...)
+	for _, cookie := range cookies {
+		_, value, _ := strings.Cut(cookie, "=")
+		expect(t, "a cookie is in the report", len(value) > 8 && strings.Contains(report.stdout+report.stderr, value),
+			false)
+	}
+	return report
+}
+
+// visitUnder returns what a new user gets from the login, and then from each page.
+func (s *auditedSite) visitUnder(t *testing.T, directive string) []pageResult {
+	s.edge.serve(t, s.directives(directive))
+	user := s.newUser()
+	login := user.result(s.logIn(user))
+	results := []pageResult{{status: login.status, isLoop: login.isLoop}}
+	for _, target := range s.targets { // one at a time, since a session may remember the order
+		results = append(results, user.result(user.open(target)))
+	}
+	return results
+}
+
+// brokenBy returns what a user gets otherwise once the directive is enforced. A visit without it comes
+// before and after, to show what changes by itself. It leaves the site running without the handler.
+func (s *auditedSite) brokenBy(t *testing.T, directive string) (broken []string) {
+	if s.baseline == nil {
+		s.baseline = s.visitUnder(t, "")
+	}
+	before, enforced, after := s.baseline, s.visitUnder(t, directive), s.visitUnder(t, "")
+	s.baseline = after
+	varying := 0
+	for i, name := range append([]string{"the login"}, s.targets...) {
+		switch {
+		case enforced[i] == before[i] || enforced[i] == after[i] || before[i].status >= http.StatusBadRequest:
+		case before[i] != after[i]:
+			varying++
+			t.Logf("%s changes by itself", name)
+		default:
+			broken = append(broken, fmt.Sprintf("%.60s: %.40s, then %.40s", name, before[i], enforced[i]))
+		}
+	}
+	expect(t, "under a tenth of the pages change by themselves", 10*varying < len(s.targets), true)
+	return broken
+}
+
+func TestAuditOfACrawledSite(t *testing.T) {
+	for name, start := range auditedSites {
+		t.Run(name, func(t *testing.T) {
+			site := start(t)
+			site.crawl(t)
+
+			advice := site.audit(t, "canonicalize", "", false).Next.Caddyfile
+			t.Logf("%d pages; the advice is\n%s", len(site.targets), advice)
+			expect(t, "the advice goes beyond the default", strings.Contains(advice, "preset cache"), true)
+			expectEqual(t, "what the advice breaks", site.brokenBy(t, advice), nil)
+
+			breaking := 0
+			for _, fix := range []string{"trailing_slash", "empty_value", "path_param", "repeated_slash"} {
+				if site.expectWarningOf(t, fix) {
+					breaking++
+				}
+			}
+			expect(t, "some fix breaks the site", breaking > 0, true)
+		})
+	}
+}
+
+// expectWarningOf plants a fix, and reports whether it breaks the site.
+func (s *auditedSite) expectWarningOf(t *testing.T, fix string) (isBroken bool) {
+	directive := "canonicalize {\nfix " + fix + "\n}"
+	nowhere := startMockOrigin(t, http.NotFound).address
+	withSession := s.audit(t, directive, s.edge.plain, true)
+	withoutSession := s.audit(t, directive, s.edge.plain, false)
+	elsewhere := s.audit(t, directive, cmp.Or(s.upstream, nowhere), true)
+	broken := s.brokenBy(t, directive)
+	t.Logf("fix %s breaks %d %q\n  with a session: %s\n  without: %s\n  at the wrong origin: %s",
+		fix, len(broken), broken[:min(len(broken), 2)], withSession.summary(), withoutSession.summary(),
+		elsewhere.summary())
+
+	if len(broken) > 0 {
+		expect(t, "the verdict with a session", withSession.Verdict, "review")
+		expect(t, "it is safe without a session", withoutSession.Verdict == "safe", false)
+	}
+	// Unless the log or the public pages show harm, the verdict must name what kept the replay from seeing it.
+	for _, blind := range []auditReport{withoutSession, elsewhere} {
+		if blind.Replay.compared() < withSession.Replay.compared() && blind.Verdict != "review" {
+			expect(t, "the verdict of a blind replay", blind.Verdict, "unproven")
+			hasCause := func(reason string) bool { return strings.Contains(reason, "likely cause") }
+			expect(t, "it names a cause", slices.ContainsFunc(blind.Reasons, hasCause), true)
+		}
+	}
+	return len(broken) > 0
+}
+
+// Gitea's footer says how long each page took.
+func TestReplaysOfGiteaRaiseNoFalseAlarm(t *testing.T) {
+	site := auditedGitea(t)
+	site.crawl(t)
+	footer := new(crawler).result(site.user.open(giteaRepository)).text
+	expect(t, "the footer has a timing", regexp.MustCompile(`Page: \d+ms`).MatchString(footer), true)
+	for range 10 {
+		report := site.audit(t, cachePreset, site.edge.plain, true)
+		t.Log(report.summary())
+		expectEqual(t, "differences", report.Replay.Differences, []difference{})
+		expect(t, "at least 20 URLs are sampled", report.Replay.Sampled >= 20, true)
+		expect(t, "at least 90% are compared", 10*report.Replay.compared() >= 9*report.Replay.Sampled, true)
+	}
+}
