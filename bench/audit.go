@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,14 +12,14 @@ import (
 	"time"
 )
 
-// Every URL has five parameters, and needs a rewrite.
+// Every URL has five parameters, and needs a rewrite. Every line has a client of its own.
 const loggedTarget = "/shop/caf%%c3%%a9/%[1]d?q=red+shoes&id=%[2]d&page=2&sort=price&utm_source=mail"
 
-const combinedLine = `203.0.113.7 - - [25/Dec/2026:10:00:00 +0000] "GET ` + loggedTarget + ` HTTP/1.1" 200 5120 ` +
+const combinedLine = `%[3]s - - [25/Dec/2026:10:00:00 +0000] "GET ` + loggedTarget + ` HTTP/1.1" 200 5120 ` +
 	`"https://example.com/" "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"` + "\n"
 
 const caddyLine = `{"level":"info","ts":1798215418.754,"logger":"http.log.access.log0","msg":"handled request",` +
-	`"request":{"remote_ip":"203.0.113.7","remote_port":"50412","client_ip":"203.0.113.7","proto":"HTTP/2.0",` +
+	`"request":{"remote_ip":"%[3]s","remote_port":"50412","client_ip":"%[3]s","proto":"HTTP/2.0",` +
 	`"method":"GET","host":"example.com","uri":"` + loggedTarget + `","headers":{` +
 	`"User-Agent":["Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"],` +
 	`"Accept":["text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"],"Sec-Fetch-Dest":["document"],` +
@@ -73,7 +74,7 @@ func writeLog(name, line string, lines, urls int) error {
 	out := bufio.NewWriterSize(file, 1<<20)
 	for i := range lines {
 		id := i * 7919 % urls
-		fmt.Fprintf(out, line, id/100, id)
+		fmt.Fprintf(out, line, id/100, id, netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)}))
 	}
 	return out.Flush()
 }
