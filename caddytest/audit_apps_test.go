@@ -34,7 +34,8 @@ type replayResult struct {
 func (r replayResult) compared() int { return r.Same + len(r.Differences) }
 
 func (r auditReport) summary() string {
-	return fmt.Sprintf("%s %q, with %d of %d compared", r.Verdict, r.Reasons, r.Replay.compared(), r.Replay.Sampled)
+	return fmt.Sprintf("%s %q, with %d of %d compared %v", r.Verdict, r.Reasons, r.Replay.compared(), r.Replay.Sampled,
+		r.Replay.Differences[:min(len(r.Replay.Differences), 1)])
 }
 
 type difference struct {

@@ -26,7 +26,7 @@ type Request struct {
 	// These are response headers, where recorded. Encoding is Content-Encoding.
 	// Several Cache-Control values are joined by ", ".
 	Location, ETag, Encoding, CacheControl string
-	Vary, Expires, Date                    string
+	Vary, Expires, Date                    string // Date is read only beside Expires.
 	SetsCookie                             bool
 
 	// IsRespelled says that the log holds only the decoded path. The path in

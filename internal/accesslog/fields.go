@@ -118,9 +118,7 @@ func (e *entry) setHeaders(members jsonObject, prefix string) {
 		case "Vary", "vary":
 			e.Vary = members[i].text()
 		case "Expires", "expires":
-			e.Expires = members[i].text()
-		case "Date", "date":
-			e.Date = members[i].text()
+			e.Expires, e.Date = members[i].text(), members.text(prefix+"Date", prefix+"date")
 		case "Set-Cookie", "set-cookie", "set_cookie":
 			// Older versions of Caddy redact the header to an empty array.
 			e.SetsCookie = members[i].raw == "[]" || members[i].text() != ""

@@ -170,11 +170,7 @@ func (s *storability) allows(r *accesslog.Request) bool {
 		setsCookie                        bool
 		cacheControl, vary, expires, date string
 	}
-	key := answer{r.Status, r.SetsCookie, r.CacheControl, r.Vary, r.Expires, ""}
-	if r.Expires != "" {
-		key.date = r.Date
-	}
-	id := hash(key)
+	id := hash(answer{r.Status, r.SetsCookie, r.CacheControl, r.Vary, r.Expires, r.Date})
 	isStorable, ok := s.known[id]
 	if !ok {
 		if s.known == nil || len(s.known) == mostKnown {

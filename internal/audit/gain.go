@@ -48,7 +48,7 @@ func share(part, whole int) float64 {
 // groups yields, for each key, those of its entries that count, in the order of the log.
 func (v *view) groups(counts func(i int32) bool) iter.Seq[[]int32] {
 	return func(yield func([]int32) bool) {
-		var order []int32
+		order := make([]int32, 0, len(v.keys))
 		for i := range int32(len(v.keys)) {
 			if v.keys[i] != 0 && counts(i) {
 				order = append(order, i)

@@ -54,9 +54,19 @@ type splits struct {
 
 // A param holds each key that has one name, less that name.
 type param struct {
-	rests      []sample
+	rests      [][]sample // in blocks, since millions in one growing slice would leave much garbage
+	keys       int
 	requests   int
 	timestamps int // how many of the keys have one as its value
+}
+
+func (p *param) add(rest sample) {
+	const blockSize = 4096
+	if p.keys%blockSize == 0 {
+		p.rests = append(p.rests, make([]sample, 0, min(p.keys, blockSize)))
+	}
+	last := &p.rests[len(p.rests)-1]
+	*last, p.keys = append(*last, rest), p.keys+1
 }
 
 // A part is one name of a key, with its values.
@@ -88,7 +98,7 @@ const (
 // rankParams returns the names that split the most keys of a view, and those that
 // hold timestamps. Names that the log shows to change the page come last.
 func (a *Audit) rankParams(v *view) (ranked []Split, timestamps []Timestamp, isShort bool) {
-	s := splits{without: map[string]*param{}, byName: map[string]part{}}
+	s := splits{whole: make([]sample, 0, len(a.entries)), without: map[string]*param{}, byName: map[string]part{}}
 	requests := make([]uint32, len(a.entries)) // of a key, at its first entry
 	for entries := range v.groups(func(i int32) bool { return a.headAt(i).instance != NoInstance }) {
 		for _, i := range entries {
@@ -107,15 +117,15 @@ func (a *Audit) rankParams(v *view) (ranked []Split, timestamps []Timestamp, isS
 	ranked, timestamps = []Split{}, []Timestamp{}
 	for name, p := range s.without {
 		// A name that stands in one key is likely a value: a cache buster, or a secret.
-		if len(p.rests) < 2 || a.redactor.HasSecret("/?"+name) {
+		if p.keys < 2 || a.redactor.HasSecret("/?"+name) {
 			continue
 		}
-		split := s.count(name, p.rests)
+		split := s.count(name, slices.Concat(p.rests...))
 		if split.Keys == 0 {
 			continue
 		}
 		ranked = append(ranked, split)
-		if 10*p.timestamps >= 9*len(p.rests) {
+		if 10*p.timestamps >= 9*p.keys {
 			timestamps = append(timestamps, Timestamp{split.Name, split.Keys, p.requests})
 		}
 	}
@@ -157,7 +167,8 @@ func (s *splits) add(key cacheKey, answer answerPrint, requests int) {
 	s.whole = append(s.whole, sample{whole, answer})
 	for name, part := range s.byName {
 		if p := s.paramFor(name); p != nil {
-			p.rests, p.requests = append(p.rests, sample{whole - part.hash, answer}), p.requests+requests
+			p.add(sample{whole - part.hash, answer})
+			p.requests += requests
 			s.samples++
 			if part.isTimestamp {
 				p.timestamps++
