@@ -168,3 +168,15 @@ func TestAuditOfATableAsASpreadsheetSavesIt(t *testing.T) {
 	expect(t, "verdict", auditOf(t, table).Verdict, "safe")
 	expectFailure(t, runCommand(t, strings.Replace(table, "URL", "What", 1), "audit"), "names the column of URLs")
 }
+
+func TestAuditFollowsTheConfig(t *testing.T) {
+	config := configFlag(t, "handle_path /site/* {\ncanonicalize {\nfix trailing_slash\n}\nrespond page\n}")
+	report := auditOf(t, combinedLine(http.MethodGet, "/other/%00"), config...)
+	expect(t, "verdict of a log that meets no handler", report.Verdict, "unproven")
+	expect(t, "it names the flag", strings.Contains(report.stdout, "--handler N"), true)
+
+	const redirect = `{"request":{"uri":"/site/admin"},"status":301,"resp_headers":{"Location":["/site/admin/"]}}`
+	report = auditOf(t, redirect, config...)
+	expectEqual(t, "hazards", report.hazardKinds(), []string{"origin_redirect"})
+	expect(t, "the example", report.Hazards[0].Examples[0].Raw, "/site/admin")
+}
