@@ -45,6 +45,13 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 //			drop     <name>...
 //			only     <name>...
 //			tracking add|remove <name>...
+//			param <name>... {
+//				any_case
+//				repeats first|last|reject
+//				lower
+//				list    [<separator>]
+//				default <value>
+//			}
 //		}
 //
 //		action           rewrite|redirect [<status>]|reject|pass
@@ -59,7 +66,8 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 //	}
 //
 // Line order does not matter. Treatments and lists add up; any other
-// setting may stand once.
+// setting may stand once. A param with one setting may have it on its own line,
+// as in "param page default 1".
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	s, err := config.Parse(d)
 	*h = Handler{}

@@ -50,6 +50,11 @@ func TestManualHasEverySetting(t *testing.T) {
 			}
 		}
 	}
+	for _, name := range config.ParamSettings() {
+		if !strings.Contains(testkit.Read(t, "docs/parameters.md"), "\n| `"+name) {
+			t.Errorf("docs/parameters.md lacks %s", name)
+		}
+	}
 	expectSameNames(t, "settings", documented(t, "| setting | default |"), settings)
 }
 
@@ -129,7 +134,9 @@ func TestManualHasEveryFlag(t *testing.T) {
 func TestManualSaysWhatEveryFixCanBreak(t *testing.T) {
 	risks := testkit.Read(t, "docs/risks.md")
 	for _, f := range policy.Findings() {
-		if slices.Contains(f.Treatments(), policy.Fix) && !strings.Contains(risks, "`fix "+f.String()+"`") {
+		hasFix := slices.Contains(f.Treatments(), policy.Fix)
+		isOnItsOwnPage := slices.Contains(config.ParamSettings(), f.Setting())
+		if hasFix && !isOnItsOwnPage && !strings.Contains(risks, "`fix "+f.String()+"`") {
 			t.Errorf("docs/risks.md lacks fix %s", f)
 		}
 	}

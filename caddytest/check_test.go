@@ -18,7 +18,7 @@ type checkReport struct {
 func checkCaddyfile(t *testing.T, caddyfile string) (report checkReport) {
 	t.Helper()
 	got := runCommand(t, "", "check", "--json", "--config", writeFile(t, t.TempDir(), "Caddyfile", caddyfile))
-	expect(t, "standard error", got.stderr, "")
+	expect(t, "standard error", withoutIdleParams(got.stderr), "")
 	must(t, json.Unmarshal([]byte(got.stdout), &report))
 	expect(t, "exit status", got.status, min(1, len(report.Problems)))
 	return report

@@ -185,7 +185,7 @@ func TestASecretIsInNoLogAndNoReport(t *testing.T) {
 		config := writeFile(t, e.dir, "Caddyfile", ":80\n"+site)
 		log := strings.Join(targets, "\n") + "\n/z/\n/y/\n/y/?token%3Dhunter\n/z/?token%3Dhunter"
 		report := runCommand(t, log, "audit", "--json", "--config", config)
-		expect(t, "the audit's messages", report.stderr, "")
+		expect(t, "the audit's messages", withoutIdleParams(report.stderr), "")
 		for _, text := range append(shown, report.stdout) {
 			if strings.Contains(strings.ToLower(text), "hunter") {
 				t.Fatalf("the secret shows in %s", text)

@@ -58,7 +58,8 @@
 //  5. The rules about the whole path (wholepath.go) look at its end. Under
 //     protect, the finished path is then held against the listed ones (disguise.go).
 //  6. The query's pairs (query.go) are cut, filtered by name and written. Then
-//     repeats are removed, and the rest is sorted and joined.
+//     come the settings for single parameters (param.go). Duplicates are removed,
+//     and the rest is sorted and joined.
 //
 // The result is /~ann/caf%E9?a=2&b=1. Each step notes its findings in a work,
 // the state of one call, and shortcut.go decides which steps may be skipped.

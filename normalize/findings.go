@@ -13,9 +13,12 @@ import (
 type Findings struct {
 	rules *policy.Rules
 
-	// A set of 128 indexes into places. Go would not keep an array in registers.
+	// A set of 127 indexes into places. Go would not keep an array in registers.
 	low, high uint64
 }
+
+// isRejection is the last bit of Findings.high. The rules alone cannot say it, since repeats rejects by name.
+const isRejection = 1 << 63
 
 // places numbers each finding of each component that can have it.
 var places, placeIndex = func() (places []Found, index [componentCount][mostFindings]uint8) {
@@ -46,10 +49,13 @@ func (f Findings) IsEmpty() bool { return f.low|f.high == 0 }
 // All yields each finding once, in the order of their components.
 func (f Findings) All() iter.Seq[Found] {
 	return func(yield func(Found) bool) {
-		for word, set := range [...]uint64{f.low, f.high} {
+		for word, set := range [...]uint64{f.low, f.high &^ isRejection} {
 			for ; set != 0; set &= set - 1 {
 				found := places[64*word+bits.TrailingZeros64(set)]
 				found.Treatment = f.rules.Treatment(found.Component, found.Finding)
+				if f.high&isRejection != 0 {
+					found.Treatment = policy.Reject
+				}
 				if !yield(found) {
 					return
 				}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheFindingSetsHaveRoom(t *testing.T) {
-	if last := slices.Max(policy.Findings()); last >= mostFindings || len(places) > 128 {
+	if last := slices.Max(policy.Findings()); last >= mostFindings || len(places) > 127 {
 		t.Errorf("%d findings in %d places do not fit; widen findingSet or Findings", last, len(places))
 	}
 }

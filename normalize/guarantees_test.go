@@ -164,7 +164,7 @@ func checkAgainst(t checker, ref *reference, input, want string, res normalize.R
 	var wantListed []string
 	var rejections []raised
 	for _, r := range ref.raised {
-		found := normalize.Found{Component: r.component, Finding: r.finding, Treatment: ref.rules.Treatment(r.component, r.finding)}
+		found := normalize.Found{Component: r.component, Finding: r.finding, Treatment: r.treatment}
 		if found.Treatment == policy.Reject && (rejections == nil || rejections[0].component == r.component) {
 			rejections = append(rejections, r)
 		}
@@ -178,6 +178,9 @@ func checkAgainst(t checker, ref *reference, input, want string, res normalize.R
 				r.start <= rejection.Offset && rejection.Offset < max(r.end, r.start+1)+btoi(r.finding == policy.EmptyPair)
 		}) {
 			t.Fatalf("%q: %v; the reference rejects for %v", input, err, rejections)
+		}
+		if listed := slices.Collect(res.Findings.All()); len(listed) != 1 || listed[0] != rejection.Found {
+			t.Fatalf("%q: %v, but the result lists %+v", input, err, listed)
 		}
 		want, wantListed = "", []string{rejection.Found.String()}
 	} else if err != nil || rejections != nil {
@@ -248,7 +251,7 @@ func checkDecodesOnce(t checker, n *normalize.Normalizer, input, canonical strin
 		}
 	}
 	before, after, made := decode(input), decode(canonical), "\uFFFD/ "
-	if n.Rules().Treatment(policy.Path, policy.PathCase) == policy.Fix {
+	if n.Rules().Treatment(policy.Path, policy.PathCase) == policy.Fix || len(n.Rules().ParamRules()) > 0 {
 		before, after = lower(before), lower(after)
 	}
 	if n.Rules().Treatment(policy.Query, policy.BadSeparator) == policy.Fix {

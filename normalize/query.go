@@ -25,13 +25,21 @@ func (w *work) query(s string, i int) bool {
 		return true
 	}
 	first := len(w.out)
-	hasKeys := w.writePairs(s, i)
-	if len(w.pairs) == 0 {
-		return false
+	w.writePairs(s, i)
+	tables := w.n.params.tables
+	if tables != nil && !w.stopped() {
+		w.applyParams(s)
 	}
-	var isRearranged bool
+	hasKeys, isRearranged := w.addSortKeys(), tables != nil
 	if hasKeys && w.looksFor(policy.Query, policy.DuplicatePair) && !w.stopped() {
-		isRearranged = w.removeRepeats(s)
+		isRearranged = w.removeRepeats(s) || isRearranged
+	}
+	if tables != nil && tables.defaults != nil && !w.stopped() {
+		w.removeDefaults(s)
+	}
+	if len(w.pairs) == 0 {
+		w.out = w.out[:first]
+		return false
 	}
 	if hasKeys && w.looksFor(policy.Query, policy.Unsorted) && !w.stopped() {
 		isRearranged = w.sortPairs(s) || isRearranged
@@ -76,11 +84,9 @@ func (w *work) pair(name, value *speller, s string, i int) int {
 	return i
 }
 
-// writePairs writes the pairs of s[i:] that stay, and lists them in w.pairs. It
-// reports whether each has got a sort key.
-func (w *work) writePairs(s string, i int) (hasKeys bool) {
-	w.pairs, w.sortKeys = w.pairs[:0], w.sortKeys[:0]
-	hasKeys = w.looksFor(policy.Query, policy.Unsorted) || w.looksFor(policy.Query, policy.DuplicatePair)
+// writePairs writes the pairs of s[i:] that stay, and lists them in w.pairs.
+func (w *work) writePairs(s string, i int) {
+	w.pairs = w.pairs[:0]
 	readsNames := w.n.params.removes || w.explaining
 	readsSeparators := w.looksFor(policy.Query, policy.BadSeparator)
 	canonicalEnd := -1
@@ -116,10 +122,8 @@ func (w *work) writePairs(s string, i int) (hasKeys bool) {
 			w.findKeptSeparators(s[:end], start)
 		}
 		p.end = int32(len(w.out))
-		hasKeys = hasKeys && w.addSortKey(p)
 		w.out = append(w.out, '&')
 	}
-	return hasKeys
 }
 
 // removesAsEmpty notes a pair that is empty, or whose value is, and reports whether it goes.
@@ -153,12 +157,18 @@ func pairEnd(s string, i int) int {
 	return len(s)
 }
 
-// notePair notes a finding about the pair at s[i]. An empty pair has no bytes,
-// so a separator beside it stands in.
+// notePair notes a finding about the pair at s[i].
 func (w *work) notePair(f policy.Finding, s string, i int) {
-	length := 1
+	offset, length := w.pairPlace(s, i)
+	w.note(policy.Query, f, offset, length)
+}
+
+// pairPlace returns what a mark covers of the pair at s[i]. An empty pair has
+// no bytes, so a separator beside it stands in.
+func (w *work) pairPlace(s string, i int) (offset, length int) {
+	length = 1
 	if w.explaining {
 		length = max(pairEnd(s, i)-i, 1)
 	}
-	w.note(policy.Query, f, min(i, len(s)-1), length)
+	return min(i, len(s)-1), length
 }

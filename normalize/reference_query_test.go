@@ -24,7 +24,7 @@ func (r *reference) query(query string, start int) []string {
 	for _, pair := range r.cutPairs(query, start) {
 		rawName, value, hasValue := strings.Cut(pair.text, "=")
 		name, at := r.canonicalName(rawName), pair.at
-		isDropped := listed(drop, name) || len(only) > 0 && !listed(only, name)
+		isDropped := r.lists(drop, name) || len(only) > 0 && !r.lists(only, name)
 		isTracking := r.isTracking(name) && (r.fixes(policy.TrackingParam) || !isDropped)
 		isRemoved := isTracking && r.raise(policy.Query, policy.TrackingParam, at) ||
 			isDropped && r.raise(policy.Query, policy.DroppedParam, at) ||
@@ -39,27 +39,30 @@ func (r *reference) query(query string, start int) []string {
 		}
 	}
 
-	name := func(pair string) string { return formDecode(strings.Split(pair, "=")[0]) }
-	if slices.ContainsFunc(pairs, func(pair string) bool { return unclearName.MatchString(name(pair)) }) {
-		return pairs
-	}
 	whole := span{start - 1, start + len(query)}
+	pairs = r.pairLists(r.values(r.repeats(r.nameCases(pairs, whole), whole), whole), whole)
+	if slices.ContainsFunc(pairs, func(pair string) bool { return unclearName.MatchString(nameOf(pair)) }) {
+		return r.defaults(pairs, whole)
+	}
 	var unique []string
 	lastByKey := map[string]string{}
 	for _, pair := range pairs {
-		key := sortKey(name(pair))
+		key := sortKey(nameOf(pair))
 		if last, ok := lastByKey[key]; !ok || last != pair || !r.raise(policy.Query, policy.DuplicatePair, whole) {
 			unique = append(unique, pair)
 		}
 		lastByKey[key] = pair
 	}
+	unique = r.defaults(unique, whole)
 	sorted := slices.Clone(unique)
-	sort.SliceStable(sorted, func(i, j int) bool { return sortKey(name(sorted[i])) < sortKey(name(sorted[j])) })
+	sort.SliceStable(sorted, func(i, j int) bool { return sortKey(nameOf(sorted[i])) < sortKey(nameOf(sorted[j])) })
 	if !slices.Equal(sorted, unique) && r.raise(policy.Query, policy.Unsorted, whole) {
 		return sorted
 	}
 	return unique
 }
+
+func nameOf(pair string) string { return formDecode(strings.Split(pair, "=")[0]) }
 
 func (r *reference) cutPairs(query string, start int) (pairs []sentPair) {
 	for text := range strings.SplitSeq(query, "&") {
@@ -122,7 +125,7 @@ func (r *reference) canonicalName(name string) string {
 func (r *reference) isTracking(name string) bool {
 	tracking, _, _ := r.rules.Params()
 	removed, ignoresCase := r.rules.Tracking()
-	if ignoresCase {
+	if ignoresCase || r.isAnyCase(name) {
 		name = lower(name)
 		for _, list := range []policy.Names{tracking, removed} {
 			for i := range list {

@@ -27,6 +27,7 @@ type reference struct {
 type raised struct {
 	component policy.Component
 	finding   policy.Finding
+	treatment policy.Treatment
 	span
 }
 
@@ -93,7 +94,7 @@ func isUnreserved(b byte) bool {
 func (r *reference) raise(c policy.Component, f policy.Finding, at span) bool {
 	t := r.rules.Treatment(c, f)
 	if t != 0 {
-		r.raised = append(r.raised, raised{c, f, at})
+		r.raised = append(r.raised, raised{c, f, t, at})
 	}
 	return t == policy.Fix || t == policy.Replace
 }

@@ -33,6 +33,9 @@ func (f Found) String() string {
 type Mark struct {
 	Found
 	Offset, Length int
+
+	// Param is the rule that has raised the finding, if one for single parameters has.
+	Param policy.ParamRule
 }
 
 // An Error is a rejection. Its message holds no byte of the input.
@@ -45,6 +48,9 @@ type Error struct {
 
 	// Disguise says more about a rejection for [policy.Disguised], and is otherwise zero.
 	Disguise Disguise
+
+	// Param is the rule that rejects a [policy.RepeatedName], and is otherwise zero.
+	Param policy.ParamRule
 }
 
 func (e *Error) Error() string {

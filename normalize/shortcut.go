@@ -22,6 +22,8 @@ var (
 	knownToScanner = bit(policy.RepeatedSlash) | bit(policy.DotSegment) | bit(policy.AmbiguousTraversal) |
 		bit(policy.Disguised)
 
+	drivenByLists = findingsWhere(func(f policy.Finding) bool { return f.Setting() != "" })
+
 	// The token table raises these itself, or leaves a clue.
 	knownToTable = bit(policy.BadEscape) | bit(policy.BadUTF8) | bit(policy.DoubleEncoding) | bit(policy.NotNFC)
 )
@@ -31,9 +33,7 @@ func inScope(scope policy.Scope) findingSet {
 }
 
 func newShortcuts(listed findingSets, params *paramRules) shortcuts {
-	if !params.drops {
-		listed[policy.Query] &^= bit(policy.DroppedParam) // its treatment is always fix, even with no list
-	}
+	listed[policy.Query] &^= drivenByLists &^ params.raises // their treatment is always fix, even with no list
 	var s shortcuts
 	unknown := inScope(policy.ScopePiece) &^ knownToTable
 	for c := range listed {

@@ -25,6 +25,21 @@ var keyByte = func() (table [256]byte) {
 	return table
 }()
 
+// addSortKeys reports whether there are pairs to compare, and each has got a key.
+func (w *work) addSortKeys() bool {
+	comparesPairs := w.looksFor(policy.Query, policy.Unsorted) || w.looksFor(policy.Query, policy.DuplicatePair)
+	if !comparesPairs || len(w.pairs) < 2 {
+		return false
+	}
+	w.sortKeys = w.sortKeys[:0]
+	for i := range w.pairs {
+		if !w.addSortKey(&w.pairs[i]) {
+			return false
+		}
+	}
+	return true
+}
+
 // addSortKey gives p its key: the decoded name, folded, and cut at its first [
 // so that a[] and a[0] keep their order. It reports false for a name on which
 // parsers disagree: such a query has no order that is safe.
@@ -112,24 +127,19 @@ func (w *work) sortFrom(pairs []pair, i int) {
 func (w *work) removeRepeats(s string) bool {
 	w.pairsByKey = append(w.pairsByKey[:0], w.pairs...)
 	w.sortFrom(w.pairsByKey, 1)
-	const repeated = -1
 	for i, p := range w.pairsByKey[1:] {
 		if earlier := w.pairsByKey[i]; bytes.Equal(w.text(p), w.text(earlier)) {
-			w.pairs[p.index].index = repeated
+			w.pairs[p.index].index = isGone
+		}
+	}
+	for i, p := range w.pairs {
+		if p.index == isGone {
+			if w.notePair(policy.DuplicatePair, s, int(p.offset)); !w.n.name.repairs.has(policy.DuplicatePair) {
+				w.pairs[i].index = int32(i)
+			}
 		}
 	}
 	count := len(w.pairs)
-	kept := w.pairs[:0]
-	for _, p := range w.pairs {
-		if p.index == repeated {
-			w.notePair(policy.DuplicatePair, s, int(p.offset))
-			if w.n.name.repairs.has(policy.DuplicatePair) {
-				continue
-			}
-		}
-		p.index = int32(len(kept))
-		kept = append(kept, p)
-	}
-	w.pairs = kept
-	return len(kept) < count
+	w.sweepPairs()
+	return len(w.pairs) < count
 }

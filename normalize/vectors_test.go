@@ -25,7 +25,7 @@ func TestVectors(t *testing.T) {
 		}
 		return compiled[v.Settings]
 	}
-	for _, v := range slices.Concat(testkit.TargetVectors(t), testkit.ProtectVectors(t)) {
+	for _, v := range slices.Concat(testkit.TargetVectors(t), testkit.ProtectVectors(t), testkit.ParamVectors(t)) {
 		checkTarget(t, run(v, (*normalize.Normalizer).Target), v.Input)
 	}
 	for _, v := range testkit.URLVectors(t) {

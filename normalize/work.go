@@ -31,6 +31,11 @@ type work struct {
 	segments          []segment
 	pairs, pairsByKey []pair
 	sortKeys          []byte
+
+	// For the param settings.
+	infos          []pairInfo
+	entries, items []entry
+	keys           []byte
 }
 
 var workPool = sync.Pool{New: func() any { return new(work) }}
@@ -48,9 +53,11 @@ func (w *work) release() {
 	const (
 		largestPooled         = 512 << 10
 		segmentSize, pairSize = 16, 32
+		infoSize, entrySize   = 32, 24
 	)
 	size := cap(w.out) + cap(w.decoded) + cap(w.composed) + cap(w.sortKeys) +
-		segmentSize*cap(w.segments) + pairSize*(cap(w.pairs)+cap(w.pairsByKey))
+		segmentSize*cap(w.segments) + pairSize*(cap(w.pairs)+cap(w.pairsByKey)) +
+		cap(w.keys) + infoSize*cap(w.infos) + entrySize*(cap(w.entries)+cap(w.items))
 	if size <= largestPooled {
 		workPool.Put(w)
 	}
@@ -70,9 +77,13 @@ func (w *work) needsPlace(c policy.Component, found findingSet) bool {
 }
 
 func (w *work) notePlace(c policy.Component, f policy.Finding, offset, length int) {
-	mark := Mark{Found{c, f, w.n.rules.Treatment(c, f)}, offset, length}
-	if w.placed[c].has(f) && !w.isRejected() {
-		if w.n.rejected[c].has(f) {
+	w.place(Mark{Found: Found{c, f, w.n.rules.Treatment(c, f)}, Offset: offset, Length: length}, w.placed[c].has(f))
+}
+
+// place keeps a mark as the rejection or the first respelling, if it counts for those, and for Explain.
+func (w *work) place(mark Mark, counts bool) {
+	if counts && !w.isRejected() {
+		if mark.Treatment == policy.Reject {
 			w.rejection = mark
 		} else {
 			w.respelling, w.placed = mark, &w.n.rejected // the rest can go by the table again
@@ -120,7 +131,8 @@ func (w *work) flush() bool {
 func (w *work) findings() (findings Findings, err error) {
 	if w.isRejected() {
 		findings.add(w.n.rules, w.rejection.Component, w.rejection.Finding)
-		return findings, &Error{w.rejection.Found, w.rejection.Offset, w.disguise}
+		findings.high |= isRejection
+		return findings, &Error{w.rejection.Found, w.rejection.Offset, w.disguise, w.rejection.Param}
 	}
 	for c, set := range &w.found {
 		for f := range (set & w.n.listed[c]).all {

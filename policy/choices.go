@@ -7,7 +7,7 @@ import (
 )
 
 // Choices lists the valid values of a setting. A later release may add to them.
-func Choices[T Mode | Preset | Hex | Action | Treatment]() []T {
+func Choices[T Mode | Preset | Hex | Action | Treatment | Repeats]() []T {
 	var all []T
 	switch all := any(&all).(type) {
 	case *[]Mode:
@@ -20,6 +20,8 @@ func Choices[T Mode | Preset | Hex | Action | Treatment]() []T {
 		*all = []Hex{Upper, Lower}
 	case *[]Action:
 		*all = []Action{ActionRewrite, ActionRedirect, ActionReject, ActionPass}
+	case *[]Repeats:
+		*all = []Repeats{RepeatsFirst, RepeatsLast, RepeatsReject}
 	case *[]Treatment:
 		*all = []Treatment{Keep, Fix, Replace, Reject}
 	}

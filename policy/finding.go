@@ -40,6 +40,11 @@ const (
 	DuplicatePair
 	EmptyValue
 	Disguised
+	NameCase
+	RepeatedName
+	ValueCase
+	UnsortedList
+	DefaultValue
 )
 
 // A Scope is how much of a URL has to be seen to notice a finding.
@@ -96,6 +101,15 @@ func (f Finding) HidesInput() bool { return f.row().hidesInput }
 // utm_source for the page's analytics. Such a fix alone never causes a redirect,
 // or a refusal under [ActionReject].
 func (f Finding) RidesAlong() bool { return f.row().ridesAlong }
+
+// Setting names the setting that drives the finding with a list of names or paths, such
+// as "drop or only". It is empty for a finding that any URL can have. A driven finding
+// has one treatment, and only the list says where it is raised.
+func (f Finding) Setting() string { return f.row().setting }
+
+// LosesData reports whether [Fix] takes something from the origin that it may have
+// read, on the word of a list of names.
+func (f Finding) LosesData() bool { return f.Setting() != "" && f.HidesInput() }
 
 func (f Finding) occursIn(c Component) bool { return slices.Contains(f.row().in, c) }
 

@@ -9,6 +9,7 @@ type findingRow struct {
 	treatments []Treatment // the default comes first
 	meaning    string
 	remedy     string
+	setting    string
 	hidesInput bool
 	ridesAlong bool
 }
@@ -117,6 +118,7 @@ var findingTable = [...]findingRow{
 	DroppedParam: {
 		name: "dropped_param", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
 		meaning: "a parameter that the policy's name lists remove",
+		setting: "drop or only",
 		remedy:  "removes the pair", hidesInput: true, ridesAlong: true,
 	},
 	HostSpelling: {
@@ -180,5 +182,36 @@ var findingTable = [...]findingRow{
 	Disguised: {
 		name: "disguised", in: inPath, scope: ScopeComponent, treatments: []Treatment{Reject},
 		meaning: "a path that a server could read as being on the other side of a protected one",
+		setting: "protect",
+	},
+	NameCase: {
+		name: "name_case", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
+		meaning: "a name in another case than its param line has",
+		remedy:  "changes the case",
+		setting: "any_case",
+	},
+	RepeatedName: {
+		name: "repeated_name", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix}, // repeats may reject
+		meaning: "a further pair of a name that may have only one",
+		remedy:  "leaves one pair", hidesInput: true,
+		setting: "repeats",
+	},
+	ValueCase: {
+		name: "value_case", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
+		meaning: "a capital letter in a value whose case does not matter",
+		remedy:  "writes the small letter", hidesInput: true,
+		setting: "lower",
+	},
+	UnsortedList: {
+		name: "unsorted_list", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
+		meaning: "a list that is out of order, has a repeated or empty item, or spells its separator otherwise",
+		remedy:  "sorts the items", hidesInput: true,
+		setting: "list",
+	},
+	DefaultValue: {
+		name: "default_value", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
+		meaning: "a parameter that has its default value",
+		remedy:  "removes the pair", hidesInput: true,
+		setting: "default",
 	},
 }

@@ -32,7 +32,8 @@ func (r *Rules) computeID() string {
 	if r.maxLength != defaultMaxLength {
 		lines = append(lines, fmt.Sprintf("max_length %d", r.maxLength))
 	}
-	lines = slices.Concat(lines, nameLines("drop", r.drop), nameLines("only", r.only), nameLines("protect", r.protected))
+	lines = slices.Concat(lines, nameLines("drop", r.drop), nameLines("only", r.only),
+		nameLines("protect", r.protected), r.paramIDLines())
 	if tracking := r.tracking.idLines(); !slices.Equal(tracking, trackingByVersion[r.version].idLines()) {
 		lines = slices.Concat(lines, []string{"tracking edited"}, tracking)
 	}

@@ -89,6 +89,9 @@ type QueryPolicy struct {
 	// base's list; `*` lifts it.
 	Only Names `json:"only,omitempty"`
 
+	// Settings for single parameters. They add to the base's.
+	Params []ParamPolicy `json:"params,omitempty"`
+
 	// Changes to the rules version's list of tracking parameters.
 	Tracking TrackingPolicy `json:"tracking,omitzero"`
 }

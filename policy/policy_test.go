@@ -75,7 +75,7 @@ func TestPrecedence(t *testing.T) {
 func TestValuesThatOnlyGoCanWrite(t *testing.T) {
 	for want, p := range map[string]policy.Policy{
 		`no finding "200" here`:    {Findings: map[policy.Finding]policy.Treatment{200: policy.Keep}},
-		`nul has no treatment "0"`: {Findings: map[policy.Finding]policy.Treatment{policy.NUL: 0}},
+		`nul has no treatment "9"`: {Findings: map[policy.Finding]policy.Treatment{policy.NUL: 9}},
 		"-1 is out of range":       {MaxLength: -1},
 	} {
 		if _, err := p.Resolve(); err == nil || !strings.Contains(err.Error(), want) {

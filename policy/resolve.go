@@ -62,6 +62,7 @@ func (r *Rules) apply(layer Policy) {
 	r.applyIn(Query, layer.Query.spelling())
 	r.applyIn(Form, layer.Query.spelling())
 
+	r.applyParams(layer.Query.Params)
 	r.protected = append(r.protected, layer.Protect...)
 	r.drop = append(r.drop, layer.Query.Drop...)
 	r.tracking.names = append(r.tracking.names, layer.Query.Tracking.Add...)

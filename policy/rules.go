@@ -11,6 +11,7 @@ type Rules struct {
 	lists      [len(componentNames)]charLists
 	tracking   trackingList
 	drop, only Names
+	params     map[paramSlot]ParamRule
 	protected  Paths
 	id         string
 }

@@ -44,6 +44,7 @@ func (p Policy) validateWithoutBase() error {
 		within("query", p.Query.spelling().validate(Query)),
 		within("query: drop", p.Query.Drop.Validate()),
 		within("query: only", p.Query.Only.Validate()),
+		within("query: param", checkParams(p.Query.Params)),
 		within("query: tracking add", p.Query.Tracking.Add.Validate()),
 		within("query: tracking remove", p.Query.Tracking.Remove.Validate()),
 	)
@@ -92,9 +93,17 @@ func checkTreatments(given map[Finding]Treatment, valid []Finding) error {
 		if !slices.Contains(valid, f) {
 			return fmt.Errorf("no finding %q here; valid choices: %s", f, list(valid))
 		}
-		if !slices.Contains(f.row().treatments, given[f]) {
-			return fmt.Errorf("%s has no treatment %q; valid choices: %s", f, given[f], list(f.Treatments()))
+		if slices.Contains(f.row().treatments, given[f]) {
+			continue
 		}
+		choices := list(f.Treatments())
+		if f.Setting() != "" {
+			choices += fmt.Sprintf(" (it is %s that says where the finding is raised)", f.Setting())
+		}
+		if given[f] == 0 { // as JSON's null leaves it
+			return fmt.Errorf("%s needs a treatment; valid choices: %s", f, choices)
+		}
+		return fmt.Errorf("%s has no treatment %q; valid choices: %s", f, given[f], choices)
 	}
 	return nil
 }

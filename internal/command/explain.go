@@ -65,7 +65,7 @@ func explanation(d *decide.Decider, input string) string {
 			fmt.Fprintf(&out, "  Rejected, because %s.\n", v.Refusal.Cause.Disguise)
 			continue
 		}
-		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, d.Action), howToChange(f.Found, d.Action))
+		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, d.Action), howToChange(f.Mark, d.Action))
 	}
 
 	fmt.Fprintf(&out, "\nResult under policy %s: ", d.PolicyID)
@@ -77,7 +77,7 @@ func explanation(d *decide.Decider, input string) string {
 	return out.String()
 }
 
-// markFindings groups marks by finding, in the order of the input.
+// markFindings groups marks by finding and param line, in the order of the input.
 func markFindings(input string, marks []normalize.Mark) []markedFinding {
 	column := make([]int, len(input)+1) // where each byte is shown
 	for i := range len(input) {
@@ -86,7 +86,7 @@ func markFindings(input string, marks []normalize.Mark) []markedFinding {
 	slices.SortStableFunc(marks, func(a, b normalize.Mark) int { return a.Offset - b.Offset })
 	var findings []markedFinding
 	for _, m := range marks {
-		i := slices.IndexFunc(findings, func(f markedFinding) bool { return f.Found == m.Found })
+		i := slices.IndexFunc(findings, func(f markedFinding) bool { return f.Found == m.Found && f.Param == m.Param })
 		if i < 0 {
 			i = len(findings)
 			findings = append(findings, markedFinding{m, bytes.Repeat([]byte(" "), column[len(input)])})
@@ -114,7 +114,11 @@ func whatWasDone(f normalize.Found, action policy.Action) string {
 	return "Fixed, which " + f.Finding.Remedy()
 }
 
-func howToChange(f normalize.Found, action policy.Action) string {
+func howToChange(mark normalize.Mark, action policy.Action) string {
+	if mark.Param.Finding != 0 {
+		return "in the query block, edit " + config.ParamLine(mark.Param)
+	}
+	f := mark.Found
 	var lines []string
 	for _, t := range f.Finding.Treatments() {
 		// Under action pass, all that counts is whether it is rejected.
@@ -133,5 +137,5 @@ func howToChange(f normalize.Found, action policy.Action) string {
 	case action == policy.ActionPass:
 		return "action rewrite"
 	}
-	return "in the query block, edit drop or only"
+	return "in the query block, edit " + f.Finding.Setting()
 }

@@ -22,6 +22,9 @@ type field struct {
 	read   func(args []string) error
 	write  func() (lines [][]string) // the arguments of each line; none if it is not set
 	addsUp bool                      // the line may be repeated
+
+	// writeText stands in for write where a line can have a block.
+	writeText func() []string
 }
 
 func lineIf(isSet bool, args ...string) [][]string {
@@ -88,21 +91,32 @@ func flag(setting *bool) field {
 	return field{read: read, write: func() [][]string { return lineIf(*setting) }}
 }
 
-func chars(list **string) field {
+func text(setting **string) field {
 	read := func(args []string) error {
 		if err := wantArgs(1, args); err != nil {
-			return fmt.Errorf("%w; write the characters as one token", err)
+			return err
 		}
-		*list = &args[0]
+		*setting = &args[0]
 		return nil
 	}
 	write := func() [][]string {
-		if *list == nil {
+		if *setting == nil {
 			return nil
 		}
-		return [][]string{{**list}}
+		return [][]string{{**setting}}
 	}
 	return field{read: read, write: write}
+}
+
+func chars(list **string) field {
+	given := text(list)
+	read := func(args []string) error {
+		if err := given.read(args); err != nil {
+			return fmt.Errorf("%w; write the characters as one token", err)
+		}
+		return nil
+	}
+	return field{read: read, write: given.write}
 }
 
 func names[T ~[]string](entries *T) field { return list(entries, "name") }

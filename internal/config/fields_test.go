@@ -15,7 +15,7 @@ var sampleValues = []any{
 	policy.Strict, policy.Cache, []policy.Preset{policy.Guard, policy.Cache}, policy.Lower, 2, true, "api",
 	map[policy.Finding]policy.Treatment{policy.Control: policy.Reject}, new(":"), policy.Names{"gclid*"},
 	&policy.Policy{Mode: policy.Lossy}, policy.ActionReject, config.LogAll, config.KeepRedirects, []string{"Referer"},
-	policy.Paths{"/admin/*"},
+	policy.Paths{"/admin/*"}, []policy.ParamPolicy{{Names: policy.Names{"a", "b*"}, Lower: true, List: new("")}},
 }
 
 // eachField sets one field of s at a time, at any depth.

@@ -70,10 +70,25 @@ func HintForDisguise(d normalize.Disguise) string {
 	return d.String() + "; " + listItToo
 }
 
+// HintToRewrite is the hint for a target that action reject refuses for this change.
+func HintToRewrite(change normalize.Mark) string {
+	hint := UseAction(policy.ActionRewrite).String()
+	if change.Param.Finding != 0 {
+		hint += " # or remove: " + ParamLine(change.Param)
+	}
+	return hint
+}
+
+// HintForRepeats names the line that refuses a repeated name.
+func HintForRepeats(rule policy.ParamRule) string {
+	return ParamLine(rule) + " allows one pair; remove that setting, or make it first or last"
+}
+
 // A Change is a fix that a policy makes in a target, and the decoded byte at which it starts.
 type Change struct {
 	normalize.Found
-	Byte byte
+	Byte  byte
+	Param policy.ParamRule // that makes it, if one does
 }
 
 // LinesToSpare returns the lines under which these changes are not made. Where no
@@ -96,6 +111,8 @@ func LinesToSpare(rules *policy.Rules, changes []Change) []Line {
 			unlist(m.Component, "decode", decode, m.Byte)
 		case m.Finding == policy.Unescaped && strings.IndexByte(encode, m.Byte) >= 0:
 			unlist(m.Component, "encode", encode, m.Byte)
+		case m.Param.Finding != 0:
+			lines = AddLine(lines, RemoveParam(m.Param))
 		case slices.Contains(m.Finding.Treatments(), policy.Keep):
 			lines = AddLine(lines, Treat(m.Component, m.Finding, policy.Keep))
 		default:

@@ -32,32 +32,37 @@ type parsedLine struct {
 	Line
 	depth int // how many bases it is inside
 	token caddyfile.Token
+	param *policy.ParamPolicy // all that a param line with a block says
 }
 
 // A builder fills a Settings from lines.
 type builder struct {
 	settings *Settings
-	rows     [][]row        // by depth
-	deepest  *policy.Policy // that of the last rows
+	rows     [][]row          // by depth
+	layers   []*policy.Policy // the same
 }
 
 func newBuilder() *builder {
 	s := new(Settings)
-	return &builder{settings: s, rows: [][]row{allRows(s)}, deepest: &s.Policy}
+	return &builder{settings: s, rows: [][]row{allRows(s)}, layers: []*policy.Policy{&s.Policy}}
 }
 
 // rowsAt returns the rows of a base, and makes that base if it is new.
 func (b *builder) rowsAt(depth int) []row {
 	for len(b.rows) <= depth {
-		b.deepest.Base = new(policy.Policy)
-		b.deepest = b.deepest.Base
-		b.rows = append(b.rows, policyRows(b.deepest))
+		base := new(policy.Policy)
+		b.layers[len(b.layers)-1].Base = base
+		b.layers, b.rows = append(b.layers, base), append(b.rows, policyRows(base))
 	}
 	return b.rows[depth]
 }
 
 func (b *builder) read(line parsedLine) error {
 	r, _ := findRow(b.rowsAt(line.depth), line.Block, line.Name)
+	if query := &b.layers[line.depth].Query; line.param != nil {
+		query.Params = append(query.Params, *line.param)
+		return nil
+	}
 	return r.field.read(line.Args)
 }
 
@@ -80,7 +85,7 @@ func (p *parser) policyBlock(depth int) error {
 	p.rowsAt(depth)
 	head := p.d.Token()
 	if args := p.d.RemainingArgs(); len(args) > 0 {
-		if err := p.add(parsedLine{Line{Name: modeName, Args: args}, depth, head}); err != nil {
+		if err := p.add(parsedLine{Line: Line{Name: modeName, Args: args}, depth: depth, token: head}); err != nil {
 			return p.d.Errf("%s: %v", head.Text, err)
 		}
 	}
@@ -122,11 +127,17 @@ func (p *parser) componentBlock(depth int, block Block) error {
 
 func (p *parser) line(depth int, in Block) error {
 	token := p.d.Token()
-	line := parsedLine{Line{Block: in, Name: token.Text, Args: p.d.RemainingArgs()}, depth, token}
+	line := parsedLine{Line: Line{Block: in, Name: token.Text, Args: p.d.RemainingArgs()}, depth: depth, token: token}
 	r, isKnown := findRow(p.rows[depth], in, line.Name)
 	if !isKnown || line.Name == modeName {
 		return p.d.Errf("%s: unknown subdirective; valid choices: %s%s",
 			line.Name, List(subdirectives(p.rows[depth], in)), whereItGoes(line.Name, depth))
+	}
+	if line.Name == paramName {
+		var err error
+		if line.param, err = p.paramBlock(line.Args); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(p.checkRepeat(line, r), p.add(line)); err != nil {
 		return p.d.Errf("%s: %v", line.Name, err)
@@ -149,6 +160,9 @@ func whereItGoes(name string, depth int) string {
 	}
 	if name == modeName {
 		return " (the mode goes on the first line, as in: canonicalize strict)"
+	}
+	if isParamSetting(name) {
+		return " (" + name + " goes after a param line's names, or in its block)"
 	}
 	var places []string
 	for _, block := range []Block{TopLevel, PathBlock, QueryBlock} {

@@ -208,6 +208,13 @@ func TestWrongConfigs(t *testing.T) {
 	}
 }
 
+func TestANullTreatmentIsNamed(t *testing.T) {
+	_, err := fromJSON(`{"policy":{"findings":{"nul":null}}}`)
+	if got := fmt.Sprint(err); got != "nul needs a treatment; valid choices: keep, reject" {
+		t.Error(got)
+	}
+}
+
 func TestAPolicySurvivesCaddyfileAndJSON(t *testing.T) {
 	testkit.Check(t, 200, func(t *rapid.T) {
 		want := config.Settings{Policy: testkit.Policies().Draw(t, "policy")}

@@ -52,6 +52,7 @@ func policyRows(p *policy.Policy) []row {
 			{QueryBlock, "drop", names(&p.Query.Drop)},
 			{QueryBlock, "only", names(&p.Query.Only)},
 			{QueryBlock, "tracking", tracking(&p.Query.Tracking)},
+			{QueryBlock, paramName, params(&p.Query.Params)},
 		},
 	)
 }

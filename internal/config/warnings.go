@@ -10,6 +10,7 @@ import (
 
 // Warnings describes the parameter names that are valid, but probably not what
 // was meant. Such a name matches nothing, so "only page, q" removes page.
+// It also describes the param settings that can do nothing.
 func (s Settings) Warnings() (warnings []string) {
 	check := func(setting string, names policy.Names) {
 		for _, name := range names {
@@ -31,8 +32,11 @@ func (s Settings) Warnings() (warnings []string) {
 		check("only", p.Query.Only)
 		check("tracking add", p.Query.Tracking.Add)
 		check("tracking remove", p.Query.Tracking.Remove)
+		for _, param := range p.Query.Params {
+			check(paramName, param.Names)
+		}
 	}
-	return warnings
+	return append(warnings, s.paramWarnings()...)
 }
 
 func doubtAbout(name string) string {

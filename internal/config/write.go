@@ -50,7 +50,10 @@ func (l Line) text() string {
 func (s Settings) With(lines ...Line) Settings {
 	rows := allRows(&s)
 	for _, line := range lines {
-		if r, ok := findRow(rows, line.Block, line.Name); ok {
+		if line.Name == removeParamName {
+			isMeant := func(rule policy.ParamRule) bool { return slices.Equal(paramArgs(rule), line.Args) }
+			s.Policy = WithoutParamRules(s.Policy, isMeant)
+		} else if r, ok := findRow(rows, line.Block, line.Name); ok {
 			_ = r.field.read(line.Args) // a hint is well formed
 		}
 	}
@@ -84,6 +87,10 @@ func policyLines(p *policy.Policy) (lines []string) {
 func writeRows(rows []row, in Block) (lines []string) {
 	for _, r := range rows {
 		if r.block != in {
+			continue
+		}
+		if r.field.writeText != nil {
+			lines = append(lines, r.field.writeText()...)
 			continue
 		}
 		for _, args := range r.field.write() {

@@ -10,7 +10,7 @@ func (d *Decider) Changes(target string) (changes []config.Change) {
 	for _, mark := range d.Engine.Explain(target) {
 		if IsChange(mark.Found) {
 			b, _ := rawurl.At(target, mark.Offset)
-			changes = append(changes, config.Change{Found: mark.Found, Byte: b})
+			changes = append(changes, config.Change{Found: mark.Found, Byte: b, Param: mark.Param})
 		}
 	}
 	return changes

@@ -90,13 +90,16 @@ func asForwarded(s config.Settings, rules *policy.Rules) policy.Policy {
 	var lines []config.Line
 	for _, c := range []policy.Component{policy.Path, policy.Query} {
 		for _, f := range policy.Findings() {
-			canBeKept := slices.Contains(f.Treatments(), policy.Keep) // all but dropped_param
+			canBeKept := f.Setting() == "" // the others go with their lists, below
 			if f.HidesInput() && rules.Treatment(c, f) == policy.Fix && canBeKept {
 				lines = append(lines, config.Treat(c, f, policy.Keep))
 			}
 		}
 	}
-	return withoutDrops(s.With(lines...).Policy)
+	// Of the param settings only repeats reject acts. First and last stay, to make their exceptions from it.
+	return config.WithoutParamRules(withoutDrops(s.With(lines...).Policy), func(rule policy.ParamRule) bool {
+		return rule.Finding != policy.RepeatedName
+	})
 }
 
 func withoutDrops(p policy.Policy) policy.Policy {

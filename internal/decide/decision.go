@@ -134,6 +134,9 @@ func Refuse(cause normalize.Error) *Refusal {
 	if cause.Finding == policy.Disguised {
 		return &Refusal{Cause: cause, Hint: config.HintForDisguise(cause.Disguise)}
 	}
+	if cause.Finding == policy.RepeatedName {
+		return &Refusal{Cause: cause, Hint: config.HintForRepeats(cause.Param)}
+	}
 	return &Refusal{Cause: cause, Hint: config.HintToAdmit(cause.Found)}
 }
 

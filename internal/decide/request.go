@@ -155,7 +155,7 @@ func (d *Decider) requireCanonical(input string) Decision {
 		mark.Treatment = policy.Reject
 		decision.refuse(&Refusal{
 			Cause: normalize.Error{Found: mark.Found, Offset: mark.Offset},
-			Hint:  config.UseAction(policy.ActionRewrite).String(),
+			Hint:  config.HintToRewrite(mark),
 		})
 	}
 	return decision

@@ -22,6 +22,8 @@ type node struct {
 	children []*node
 	isName   bool // an entry ends here
 	isPrefix bool // an entry ends here with a *
+
+	name, prefix int32 // the index of the last such entry
 }
 
 // New returns the Set of a list's entries.
@@ -32,7 +34,7 @@ func NewIgnoringCase(entries []string) *Set { return newSet(entries, true) }
 
 func newSet(entries []string, ignoresCase bool) *Set {
 	s := &Set{ignoresCase: ignoresCase}
-	for _, entry := range entries {
+	for i, entry := range entries {
 		stem, isPrefix := strings.CutSuffix(entry, "*")
 		at := &s.root
 		for _, b := range []byte(stem) {
@@ -42,7 +44,11 @@ func newSet(entries []string, ignoresCase bool) *Set {
 			}
 			at = at.child(b)
 		}
-		at.isName, at.isPrefix = at.isName || !isPrefix, at.isPrefix || isPrefix
+		if isPrefix {
+			at.isPrefix, at.prefix = true, int32(i)
+		} else {
+			at.isName, at.name = true, int32(i)
+		}
 	}
 	return s
 }
@@ -75,6 +81,23 @@ func find[T rawurl.Text](s *Set, text T) *node {
 func Matches[T rawurl.Text](s *Set, name T) bool {
 	at := find(s, name)
 	return at != nil && (at.isName || at.isPrefix)
+}
+
+// MostSpecific returns the index of the entry that is a decoded name, or else of the longest prefix that it has.
+func MostSpecific(s *Set, name []byte) (index int, ok bool) {
+	for i, at := 0, &s.root; at != nil; i++ {
+		if at.isPrefix {
+			index, ok = int(at.prefix), true
+		}
+		if i == len(name) {
+			if at.isName {
+				return int(at.name), true
+			}
+			break
+		}
+		at = at.child(s.fold(name[i]))
+	}
+	return index, ok
 }
 
 // IsEmpty reports whether the Set has no entry.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // A Kind is what differs between two answers.
@@ -156,15 +155,15 @@ func (a answer) storage() cachecontrol.Storage { return cachecontrol.StorageOf(a
 
 // isWorseCaching passes over a canonical form that may be cached for longer. That
 // is what an application's preset is for, since MediaWiki gives its full lifetime
-// only to its own spelling. It does count if a pair was dropped, which may have
-// been the one that turns the cache off.
+// only to its own spelling. It does count if a list of names removed data, which may have
+// been the pair that turns the cache off.
 func (p Pair) isWorseCaching(before, after cachecontrol.Storage) bool {
 	const countdown = cachecontrol.Storage(5 * time.Second) // an Expires draws nearer between requests
 	if before == after || (min(before, after) > 0 && max(before-after, after-before) <= countdown) {
 		return false
 	}
 	for f := range p.Decision.Findings() {
-		if f.Finding == policy.DroppedParam {
+		if f.Finding.LosesData() {
 			return true
 		}
 	}

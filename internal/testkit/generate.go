@@ -77,6 +77,9 @@ func PolicyFromSeed(seed uint64) policy.Policy {
 	case 1:
 		p.Base = new(PolicyFromSeed(r.Uint64()))
 	}
+	if r.IntN(3) == 0 {
+		p.Query.Params = randomParams(r)
+	}
 	return p
 }
 

@@ -42,6 +42,12 @@ func OptInVectors(t testing.TB) []Vector {
 	return append(readVectors(t, "v1/opt-in.tsv"), readVectors(t, "v2/targets.tsv")...)
 }
 
+// ParamVectors returns the vectors for the rules for single parameters.
+func ParamVectors(t testing.TB) []Vector {
+	t.Helper()
+	return readVectors(t, "v1/params.tsv")
+}
+
 // URLVectors returns the vectors of version 1 for whole URLs and relative paths.
 func URLVectors(t testing.TB) []Vector {
 	t.Helper()
@@ -98,6 +104,10 @@ func (s Settings) Policy(t interface{ Fatalf(string, ...any) }) policy.Policy {
 			words, wrapper = words[1:], `{"`+words[0]+`": {#}}`
 		}
 		name, args := words[0], words[1:]
+		if name == "param" {
+			p.Query.Params = append(p.Query.Params, readParam(args))
+			continue
+		}
 		var member string
 		switch name {
 		case "keep", "fix", "replace", "reject":
@@ -118,6 +128,24 @@ func (s Settings) Policy(t interface{ Fatalf(string, ...any) }) policy.Policy {
 		if err := decoder.Decode(&p); err != nil {
 			t.Fatalf("settings %q: %v", s, err)
 		}
+	}
+	return p
+}
+
+// readParam reads a param line with one name and one setting.
+func readParam(args []string) policy.ParamPolicy {
+	p, value := policy.ParamPolicy{Names: args[:1]}, strings.Trim(strings.Join(args[2:], " "), `"`)
+	switch args[1] {
+	case "any_case":
+		p.AnyCase = true
+	case "repeats":
+		p.Repeats = policy.Repeats(value)
+	case "lower":
+		p.Lower = true
+	case "list":
+		p.List = &value
+	case "default":
+		p.Default = &value
 	}
 	return p
 }

@@ -10,44 +10,67 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// paramRules says which pairs a policy removes by name.
+// paramRules says what a policy does to pairs for their names.
 type paramRules struct {
-	tracking, notTracking, drop, only *nameset.Set
+	asWritten, inAnyCase nameLists    // the second is for the names that have any_case
+	tables               *paramTables // nil without param
 
+	raises          findingSet // those of the findings that need a list, and have one
 	removesTracking bool
-	drops           bool // drop or only lists a name
-	removes         bool // either of these
+	removes         bool // tracking parameters, or what drop or only says
 }
 
+type nameLists struct{ tracking, notTracking, drop, only *nameset.Set }
+
 func newParamRules(rules *policy.Rules) paramRules {
-	tracking, drop, only := rules.Params()
-	notTracking, ignoresCase := rules.Tracking()
-	newTrackingSet := nameset.New
-	if ignoresCase {
-		newTrackingSet = nameset.NewIgnoringCase
-	}
+	paramLines := rules.ParamRules()
 	p := paramRules{
-		tracking:        newTrackingSet(tracking),
-		notTracking:     newTrackingSet(notTracking),
-		drop:            nameset.New(drop),
-		only:            nameset.New(only),
+		asWritten:       newNameLists(rules, nameset.New),
+		tables:          newParamTables(paramLines),
 		removesTracking: rules.Treatment(policy.Query, policy.TrackingParam) == policy.Fix,
-		drops:           len(drop)+len(only) > 0,
 	}
-	p.removes = p.removesTracking || p.drops
+	for _, rule := range paramLines {
+		p.raises |= bit(rule.Finding)
+	}
+	if p.raises.has(policy.NameCase) {
+		p.inAnyCase = newNameLists(rules, nameset.NewIgnoringCase)
+	}
+	if !p.asWritten.drop.IsEmpty() || !p.asWritten.only.IsEmpty() {
+		p.raises |= bit(policy.DroppedParam)
+	}
+	p.removes = p.removesTracking || p.raises.has(policy.DroppedParam)
 	return p
 }
 
-func (p *paramRules) isTracking(name []byte) bool {
-	return nameset.Matches(p.tracking, name) && !nameset.Matches(p.notTracking, name)
+func newNameLists(rules *policy.Rules, newSet func([]string) *nameset.Set) nameLists {
+	tracking, drop, only := rules.Params()
+	notTracking, ignoresCase := rules.Tracking()
+	newTrackingSet := newSet
+	if ignoresCase {
+		newTrackingSet = nameset.NewIgnoringCase
+	}
+	return nameLists{newTrackingSet(tracking), newTrackingSet(notTracking), newSet(drop), newSet(only)}
 }
+
+func (p *paramRules) listsFor(name []byte) *nameLists {
+	if p.tables.isAnyCase(name) {
+		return &p.inAnyCase
+	}
+	return &p.asWritten
+}
+
+func (l *nameLists) isTracking(name []byte) bool {
+	return nameset.Matches(l.tracking, name) && !nameset.Matches(l.notTracking, name)
+}
+
+func (p *paramRules) isTracking(name []byte) bool { return p.listsFor(name).isTracking(name) }
 
 // removal returns the finding that removes a pair with this decoded name, or 0.
 func (p *paramRules) removal(name []byte) policy.Finding {
-	switch {
-	case p.removesTracking && p.isTracking(name):
+	switch lists := p.listsFor(name); {
+	case p.removesTracking && lists.isTracking(name):
 		return policy.TrackingParam
-	case nameset.Matches(p.drop, name), !p.only.IsEmpty() && !nameset.Matches(p.only, name):
+	case nameset.Matches(lists.drop, name), !lists.only.IsEmpty() && !nameset.Matches(lists.only, name):
 		return policy.DroppedParam
 	}
 	return 0
