@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"weak"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -50,13 +51,27 @@ type findingCounter struct {
 	prometheus.Counter
 }
 
-func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*handlerMetrics, error) {
+// lastRegistry spares all but the first instance of a config the cost of being told that it comes late.
+var lastRegistry atomic.Value // a weak.Pointer[prometheus.Registry]
+
+func registerCollectors(registry *prometheus.Registry) error {
+	if lastRegistry.Load() == weak.Make(registry) {
+		return nil
+	}
 	for _, collector := range collectors {
 		err := registry.Register(collector)
 		_, isByOtherInstance := errors.AsType[prometheus.AlreadyRegisteredError](err)
 		if err != nil && !isByOtherInstance {
-			return nil, fmt.Errorf("registering metrics: %w", err)
+			return fmt.Errorf("registering metrics: %w", err)
 		}
+	}
+	lastRegistry.Store(weak.Make(registry))
+	return nil
+}
+
+func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*handlerMetrics, error) {
+	if err := registerCollectors(registry); err != nil {
+		return nil, err
 	}
 	m := &handlerMetrics{
 		name:     name,

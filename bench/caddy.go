@@ -48,34 +48,46 @@ type server struct {
 }
 
 func (w *workshop) start(sites ...string) (*server, error) {
-	s := new(server)
-	var caddyfile strings.Builder
-	caddyfile.WriteString("{\nadmin off\nauto_https off\npersist_config off\ndefault_bind 127.0.0.1\n")
-	caddyfile.WriteString("log {\noutput file caddy.log {\nroll_disabled\n}\n}\n}\n")
-	var reserved []net.Listener
-	for _, directives := range sites {
+	addresses, err := freeAddresses(len(sites))
+	if err != nil {
+		return nil, err
+	}
+	var blocks strings.Builder
+	for i, directives := range sites {
+		fmt.Fprintf(&blocks, "http://:%s {\n%s\nreverse_proxy %s\n}\n",
+			portOf(addresses[i]), directives, w.upstream.Addr())
+	}
+	return w.run(blocks.String(), addresses)
+}
+
+func freeAddresses(count int) (addresses []string, err error) {
+	for range count {
 		free, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
 		}
-		reserved, s.addresses = append(reserved, free), append(s.addresses, free.Addr().String())
-		port := free.Addr().(*net.TCPAddr).Port
-		fmt.Fprintf(&caddyfile, "http://:%d {\n%s\nreverse_proxy %s\n}\n", port, directives, w.upstream.Addr())
+		defer free.Close() // only now, so that no port is given twice
+		addresses = append(addresses, free.Addr().String())
 	}
-	for _, listener := range reserved {
-		listener.Close()
-	}
+	return addresses, nil
+}
+
+func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
+// run starts a Caddy with these site blocks, and returns once it listens on their addresses.
+func (w *workshop) run(blocks string, addresses []string) (*server, error) {
+	const options = "{\nadmin off\nauto_https off\npersist_config off\ndefault_bind 127.0.0.1\n" +
+		"log {\noutput file caddy.log {\nroll_disabled\n}\n}\n}\n"
 	os.Remove(filepath.Join(w.dir, "caddy.log")) // that of the last server can be large
-	s.process = exec.Command(w.binary, "run")
+	s := &server{exec.Command(w.binary, "run"), addresses}
 	s.process.Dir, s.process.Env = w.dir, append(os.Environ(), "XDG_DATA_HOME="+w.dir, "XDG_CONFIG_HOME="+w.dir)
-	if err := os.WriteFile(filepath.Join(w.dir, "Caddyfile"), []byte(caddyfile.String()), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(w.dir, "Caddyfile"), []byte(options+blocks), 0o600); err != nil {
 		return nil, err
 	}
 	if err := s.process.Start(); err != nil {
 		return nil, err
 	}
-	for range 100 {
-		time.Sleep(100 * time.Millisecond)
+	for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(5 * time.Millisecond) {
 		if s.isListening() {
 			return s, nil
 		}

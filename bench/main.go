@@ -1,7 +1,7 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check] [params]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check] [params] [sites]
 package main
 
 import (
@@ -30,6 +30,7 @@ var parts = map[string]func(table) error{
 	"engine": measureEngine, "cost": measureCost, "limits": measureLimits, "audit": measureAudit,
 	"check":   measureCheck,
 	"protect": measureProtect,
+	"sites":   measureSites,
 	"params":  measureParams,
 }
 

@@ -25,7 +25,7 @@ type nameLists struct{ tracking, notTracking, drop, only *nameset.Set }
 func newParamRules(rules *policy.Rules) paramRules {
 	paramLines := rules.ParamRules()
 	p := paramRules{
-		asWritten:       newNameLists(rules, nameset.New),
+		asWritten:       newNameLists(rules, false),
 		tables:          newParamTables(paramLines),
 		removesTracking: rules.Treatment(policy.Query, policy.TrackingParam) == policy.Fix,
 	}
@@ -33,7 +33,7 @@ func newParamRules(rules *policy.Rules) paramRules {
 		p.raises |= bit(rule.Finding)
 	}
 	if p.raises.has(policy.NameCase) {
-		p.inAnyCase = newNameLists(rules, nameset.NewIgnoringCase)
+		p.inAnyCase = newNameLists(rules, true)
 	}
 	if !p.asWritten.drop.IsEmpty() || !p.asWritten.only.IsEmpty() {
 		p.raises |= bit(policy.DroppedParam)
@@ -42,14 +42,15 @@ func newParamRules(rules *policy.Rules) paramRules {
 	return p
 }
 
-func newNameLists(rules *policy.Rules, newSet func([]string) *nameset.Set) nameLists {
+func newNameLists(rules *policy.Rules, inAnyCase bool) nameLists {
 	tracking, drop, only := rules.Params()
 	notTracking, ignoresCase := rules.Tracking()
-	newTrackingSet := newSet
-	if ignoresCase {
-		newTrackingSet = nameset.NewIgnoringCase
+	return nameLists{
+		tracking:    sharedTrackingSet(tracking, inAnyCase || ignoresCase),
+		notTracking: nameSetFor(notTracking, inAnyCase || ignoresCase),
+		drop:        nameSetFor(drop, inAnyCase),
+		only:        nameSetFor(only, inAnyCase),
 	}
-	return nameLists{newTrackingSet(tracking), newTrackingSet(notTracking), newSet(drop), newSet(only)}
 }
 
 func (p *paramRules) listsFor(name []byte) *nameLists {

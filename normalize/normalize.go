@@ -14,12 +14,7 @@ type Normalizer struct {
 	rules     *policy.Rules
 	maxLength int
 
-	listed              findingSets // the findings that a Result lists
-	rejected            findingSets
-	rejectedOrRespelled findingSets // those that FirstRespelling looks for
-
-	segment, name, value, formName, formValue, userinfo, fragment speller
-
+	*spellers
 	params    paramRules
 	protected *protect.Set // nil if no path is
 	shortcuts shortcuts
@@ -27,32 +22,15 @@ type Normalizer struct {
 }
 
 // New checks a policy and compiles it. The zero Policy is the default.
+//
+// Equal policies get one Normalizer, and those that differ only in their lists of
+// names or paths share most of its memory. None is kept once it is out of use.
 func New(p policy.Policy) (*Normalizer, error) {
 	rules, err := p.Resolve()
 	if err != nil {
 		return nil, err
 	}
-	n := &Normalizer{rules: rules, maxLength: rules.MaxLength(), params: newParamRules(rules)}
-	for c := range policy.Component(componentCount) {
-		n.rejected[c] = treatedAs(rules, c, policy.Reject)
-		repaired := treatedAs(rules, c, policy.Fix, policy.Replace)
-		n.listed[c] = n.rejected[c] | repaired | bit(policy.BadEscape) | bit(policy.BadUTF8)
-		n.rejectedOrRespelled[c] = n.rejected[c]
-		if c == policy.Path || c == policy.Query {
-			n.rejectedOrRespelled[c] |= repaired &^ findingsWhere(policy.Finding.RidesAlong)
-		}
-	}
-	n.segment = newSpeller(rules, policy.Path, segmentSyntax)
-	n.name = newSpeller(rules, policy.Query, nameSyntax)
-	n.value = newSpeller(rules, policy.Query, valueSyntax)
-	n.formName = newSpeller(rules, policy.Form, nameSyntax)
-	n.formValue = newSpeller(rules, policy.Form, valueSyntax)
-	n.userinfo = newSpeller(rules, policy.Userinfo, userinfoSyntax)
-	n.fragment = newSpeller(rules, policy.Fragment, fragmentSyntax)
-	n.protected = protect.New(rules.Protected())
-	n.shortcuts = newShortcuts(n.listed, &n.params)
-	n.scanner = newScanner(n)
-	return n, nil
+	return sharedNormalizer(rules), nil
 }
 
 // Rules returns the resolved policy.

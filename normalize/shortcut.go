@@ -22,6 +22,8 @@ var (
 	knownToScanner = bit(policy.RepeatedSlash) | bit(policy.DotSegment) | bit(policy.AmbiguousTraversal) |
 		bit(policy.Disguised)
 
+	aboutPieces, aboutComponents = inScope(policy.ScopePiece), inScope(policy.ScopeComponent)
+
 	drivenByLists = findingsWhere(func(f policy.Finding) bool { return f.Setting() != "" })
 
 	// The token table raises these itself, or leaves a clue.
@@ -35,7 +37,7 @@ func inScope(scope policy.Scope) findingSet {
 func newShortcuts(listed findingSets, params *paramRules) shortcuts {
 	listed[policy.Query] &^= drivenByLists &^ params.raises // their treatment is always fix, even with no list
 	var s shortcuts
-	unknown := inScope(policy.ScopePiece) &^ knownToTable
+	unknown := aboutPieces &^ knownToTable
 	for c := range listed {
 		s.needsWholePiece[c] = bit(policy.BadEscape) | clueEscapedDot
 		if listed[c].has(policy.DoubleEncoding) {
@@ -48,7 +50,7 @@ func newShortcuts(listed findingSets, params *paramRules) shortcuts {
 			s.needsWholePiece[c] |= anyToken
 		}
 	}
-	unknown |= inScope(policy.ScopeComponent) &^ knownToScanner
+	unknown |= aboutComponents &^ knownToScanner
 	s.scansPath, s.scansQuery = listed[policy.Path]&unknown == 0, listed[policy.Query]&unknown == 0
 	return s
 }

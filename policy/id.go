@@ -14,7 +14,7 @@ import (
 func (r *Rules) computeID() string {
 	var lines []string
 	for _, c := range []Component{Path, Query, Host, Userinfo, Fragment} {
-		for _, f := range findingsIn(c) {
+		for _, f := range findingsIn[c] {
 			if t := r.treatments[c][f]; t != defaultTreatment(c, f) {
 				lines = append(lines, fmt.Sprintf("%s %s %s", c, t, f))
 			}
@@ -34,12 +34,21 @@ func (r *Rules) computeID() string {
 	}
 	lines = slices.Concat(lines, nameLines("drop", r.drop), nameLines("only", r.only),
 		nameLines("protect", r.protected), r.paramIDLines())
-	if tracking := r.tracking.idLines(); !slices.Equal(tracking, trackingByVersion[r.version].idLines()) {
-		lines = slices.Concat(lines, []string{"tracking edited"}, tracking)
-	}
+	lines = append(lines, r.trackingLines()...)
 	slices.Sort(lines)
 	sum := sha256.Sum256(fmt.Appendf(nil, "version %d\n%s", r.version, strings.Join(lines, "\n")))
 	return fmt.Sprintf("v%d-%x", r.version, sum[:4])
+}
+
+func (r *Rules) trackingLines() []string {
+	builtIn := trackingByVersion[r.version]
+	if len(r.tracking.names) == len(builtIn.names) && len(r.tracking.spared) == 0 {
+		return nil // as on most sites, and comparing the lists takes longer than all the rest
+	}
+	if edited := r.tracking.idLines(); !slices.Equal(edited, builtIn.idLines()) {
+		return append(edited, "tracking edited")
+	}
+	return nil
 }
 
 func nameLines(setting string, names []string) (lines []string) {

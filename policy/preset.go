@@ -61,7 +61,6 @@ var presetTable = []struct {
 	}},
 }
 
-// policy returns the zero Policy for the empty name.
 func (p Preset) policy() Policy {
 	for _, row := range presetTable {
 		if row.name == p {
@@ -72,9 +71,6 @@ func (p Preset) policy() Policy {
 }
 
 func (m Mode) policy() Policy {
-	malformed, isSet := map[Mode]Treatment{Strict: Reject, Tolerant: Keep, Lossy: Replace}[m]
-	if !isSet {
-		return Policy{}
-	}
+	malformed := map[Mode]Treatment{Strict: Reject, Tolerant: Keep, Lossy: Replace}[m]
 	return Policy{Findings: treatments{BadEscape: malformed, BadUTF8: malformed}}
 }

@@ -14,7 +14,7 @@ func (p Policy) Resolve() (*Rules, error) {
 	if err := p.validate(); err != nil {
 		return nil, err
 	}
-	r := defaultRules()
+	r := new(defaultRules)
 	for _, layer := range p.layers() {
 		r.apply(layer)
 	}
@@ -33,15 +33,20 @@ func (p Policy) layers() []Policy {
 	if p.Base != nil {
 		layers = p.Base.layers()
 	}
-	layers = append(layers, p.Mode.policy(), p.Preset.policy())
+	if p.Mode != "" {
+		layers = append(layers, p.Mode.policy())
+	}
+	if p.Preset != "" {
+		layers = append(layers, p.Preset.policy())
+	}
 	for _, preset := range p.Presets {
 		layers = append(layers, preset.policy())
 	}
 	return append(layers, p)
 }
 
-func defaultRules() *Rules {
-	r := &Rules{version: 1, maxLength: defaultMaxLength}
+var defaultRules = func() Rules {
+	r := Rules{version: 1, maxLength: defaultMaxLength}
 	for c := range Component(len(componentNames)) {
 		r.hex[c] = Upper
 		for _, f := range Findings() {
@@ -49,7 +54,7 @@ func defaultRules() *Rules {
 		}
 	}
 	return r
-}
+}()
 
 // apply lets whatever a layer sets win over the layers before it.
 func (r *Rules) apply(layer Policy) {

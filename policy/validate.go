@@ -52,7 +52,7 @@ func (p Policy) validateWithoutBase() error {
 
 func (p PathPolicy) validate(c Component) error {
 	return cmp.Or(
-		checkTreatments(p.Findings, findingsIn(c)),
+		checkTreatments(p.Findings, findingsIn[c]),
 		checkOptional("hex case", p.Hex, Choices[Hex]()),
 		listable[c].check(p.Decode, p.Encode),
 	)
@@ -84,11 +84,19 @@ func checkMaxLength(n int) error {
 	return nil
 }
 
-func findingsIn(c Component) []Finding {
-	return slices.DeleteFunc(Findings(), func(f Finding) bool { return !f.occursIn(c) })
-}
+var findingsIn = func() (byComponent [len(componentNames)][]Finding) {
+	for _, f := range Findings() {
+		for _, c := range f.row().in {
+			byComponent[c] = append(byComponent[c], f)
+		}
+	}
+	return byComponent
+}()
 
 func checkTreatments(given map[Finding]Treatment, valid []Finding) error {
+	if len(given) == 0 {
+		return nil
+	}
 	for _, f := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(valid, f) {
 			return fmt.Errorf("no finding %q here; valid choices: %s", f, list(valid))

@@ -25,7 +25,7 @@ type settings struct {
 	rules  *policy.Rules // without protect; nil if the policy is wrong, which loading it reports
 }
 
-// A rulesCache serves the many sites whose policies differ only in what they protect.
+// A rulesCache serves the many sites whose policies differ only in what they protect, or in the query.
 type rulesCache map[string]*policy.Rules
 
 func (c rulesCache) read(h *routes.Handler) *settings {
@@ -37,7 +37,8 @@ func (c rulesCache) read(h *routes.Handler) *settings {
 		}
 	}
 	bare := withoutProtect(s.Policy)
-	key, _ := json.Marshal(bare) // it came from JSON
+	bare.Query = policy.QueryPolicy{} // no check reads it
+	key, _ := json.Marshal(bare)      // it came from JSON
 	if c[string(key)] == nil {
 		c[string(key)], _ = bare.Resolve()
 	}

@@ -66,10 +66,20 @@ const largestFormBody = 256 << 20
 // Validate is the one check of a config, so a Caddyfile, JSON and the command
 // all give the same errors.
 func (s Settings) Validate() error {
+	_, err := s.Resolve()
+	return err
+}
+
+// Resolve is Validate for a caller that goes on to use the policy's rules.
+func (s Settings) Resolve() (*policy.Rules, error) {
 	rules, err := s.Policy.Resolve()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return rules, s.checkBesidePolicy(rules)
+}
+
+func (s Settings) checkBesidePolicy(rules *policy.Rules) error {
 	if err := s.Redact.Validate(); err != nil {
 		return fmt.Errorf("redact: %w", err)
 	}

@@ -10,7 +10,7 @@ import (
 
 // restoreCampaign appends to a Location the tracking pairs that were removed from the request.
 func (d *Decider) restoreCampaign(location string, x Exchange) (restored string, isChanged bool) {
-	campaign := d.campaign.Dropped(x.Raw)
+	campaign := d.campaign().Dropped(x.Raw)
 	if campaign == "" || logtext.HasSignature(location) {
 		return location, false
 	}

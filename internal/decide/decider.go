@@ -27,8 +27,8 @@ type Decider struct {
 	Engine *normalize.Normalizer
 
 	// campaign is Engine without drop and only, so that all it removes by name
-	// is tracking parameters.
-	campaign *normalize.Normalizer
+	// is tracking parameters. It is built when a redirect or a signature first needs it.
+	campaign func() *normalize.Normalizer
 
 	// forFiles decides about the names that PUT, DELETE and Destination give to files.
 	forFiles *Decider
@@ -44,10 +44,7 @@ type Decider struct {
 
 // New checks the settings and compiles them.
 func New(s config.Settings) (*Decider, error) {
-	if err := s.Validate(); err != nil {
-		return nil, err
-	}
-	rules, err := s.Policy.Resolve()
+	rules, err := s.Resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -72,12 +69,10 @@ func New(s config.Settings) (*Decider, error) {
 	if d.Engine, err = normalize.New(p); err != nil {
 		return nil, err
 	}
-	d.campaign = d.Engine
-	if _, drop, only := rules.Params(); len(drop)+len(only) > 0 {
-		if d.campaign, err = normalize.New(withoutDrops(p)); err != nil {
-			return nil, err
-		}
-	}
+	d.campaign = sync.OnceValue(func() *normalize.Normalizer {
+		engine, _ := normalize.New(withoutDrops(p)) // it only takes settings away
+		return engine
+	})
 	d.forFiles, err = d.newFileDecider()
 	return d, err
 }

@@ -50,7 +50,7 @@ func (d *Decider) spare(decision *Decision, target string) {
 		return
 	}
 	// Caddy's query matcher fails on a pair with a ; or a bad %, and so a rule would no longer match.
-	campaign := d.campaign.Dropped(target)
+	campaign := d.campaign().Dropped(target)
 	if _, err := url.ParseQuery(campaign); err != nil || !IsCosmetic(target, withPairs(decision.Canonical, campaign)) {
 		return
 	}
