@@ -54,6 +54,7 @@ func (w *work) writeSegments(s string, i int) {
 		w.out = append(w.out, '/')
 	}
 	for isFirst := true; !w.stopped(); isFirst = false {
+		i = w.copySlashes(s, i)
 		start := len(w.out)
 		end, found := w.piece(sp, s, i)
 		holdsSlash := found.has(policy.EncodedSlash) || found.has(policy.Backslash)
@@ -78,6 +79,16 @@ func (w *work) writeSegments(s string, i int) {
 			w.out = append(w.out, '/')
 		}
 	}
+}
+
+// copySlashes writes the empty segments at s[i] if the policy keeps them. At one byte each,
+// they would otherwise be the costliest path that a client can send.
+func (w *work) copySlashes(s string, i int) int {
+	for ; i < len(s) && s[i] == '/' && !w.looksFor(policy.Path, policy.RepeatedSlash); i++ {
+		w.segments = append(w.segments, segment{start: int32(len(w.out)), offset: int32(i), isDisputed: true})
+		w.out = append(w.out, '/')
+	}
+	return i
 }
 
 func endsSegment(sp *speller, u unit) bool { return sp.endsAt(u) && u.b != ';' }
