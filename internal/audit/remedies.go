@@ -102,7 +102,11 @@ func (a *Audit) hazardHint(v *view, hazards fate) string {
 
 // loosensAccess reports a line that keeps a spelling of paths which preset guard would
 // not let pass, in a config that backs access rules. No rule sees the case of hex digits.
+// It also reports one that lets a parameter repeat.
 func loosensAccess(d *decide.Decider, line config.Line) bool {
+	if line.RemovesRepeats() {
+		return true
+	}
 	if line.Block != config.PathBlock || line.Name != policy.Keep.String() || !backsAccessRules(d) {
 		return false
 	}

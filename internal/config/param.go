@@ -150,6 +150,11 @@ func RemoveParam(rule policy.ParamRule) Line {
 	return Line{QueryBlock, removeParamName, paramArgs(rule)}
 }
 
+// RemovesRepeats reports the hint to do without a repeats setting, on which an access rule may rest.
+func (l Line) RemovesRepeats() bool {
+	return l.Name == removeParamName && l.Args[1] == policy.RepeatedName.Setting()
+}
+
 // WithoutParamRules returns a copy of p in which no layer has the rules that are unwanted.
 func WithoutParamRules(p policy.Policy, isUnwanted func(policy.ParamRule) bool) policy.Policy {
 	if p.Base != nil {
