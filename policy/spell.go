@@ -123,7 +123,9 @@ func (s *pathSpeller) run(text string) string {
 		return s.units(text, false)
 	}
 	s.fixes(PathCase, rawurl.Lower(composed) != composed)
-	return rawurl.Escape(composed, s.digits(), func(b byte) bool { return !s.isNeedless(b) })
+	spelled := rawurl.Escape(composed, s.digits(), func(b byte) bool { return !s.isNeedless(b) })
+	s.fixes(Semicolon, strings.Contains(spelled, ";")) // which the Greek question mark composes to
+	return spelled
 }
 
 func (s *pathSpeller) units(text string, formatOnly bool) string {
