@@ -15,7 +15,7 @@ func (r *Rules) computeID() string {
 	var lines []string
 	for _, c := range []Component{Path, Query, Host, Userinfo, Fragment} {
 		for _, f := range findingsIn[c] {
-			if t := r.treatments[c][f]; t != defaultTreatment(c, f) {
+			if t := r.treatments[c][f]; t != defaultRules.treatments[c][f] {
 				lines = append(lines, fmt.Sprintf("%s %s %s", c, t, f))
 			}
 		}

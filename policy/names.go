@@ -2,7 +2,10 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 )
 
 // Names lists query parameters. Each entry is a decoded name, or a prefix that
@@ -17,6 +20,14 @@ func (n Names) Validate() error {
 		}
 	}
 	return nil
+}
+
+// simplified returns a copy in the one spelling that all lists for the same names have.
+func (n Names) simplified() Names {
+	if len(n) < 2 {
+		return slices.Clone(n)
+	}
+	return nameset.New(n).Entries()
 }
 
 // A trackingList matches what names matches and spared does not.

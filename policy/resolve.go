@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 )
 
 // Resolve checks the policy and applies its settings in order of precedence.
@@ -103,8 +101,9 @@ func (r *Rules) settle() {
 		r.lists[Path].decode = without(r.lists[Path].decode, ";")
 	}
 	builtIn := trackingByVersion[r.version]
-	r.tracking.names, r.tracking.ignoresCase = slices.Concat(builtIn.names, r.tracking.names), builtIn.ignoresCase
-	r.drop, r.only = nameset.New(r.drop).Entries(), nameset.New(r.only).Entries()
+	r.tracking.names = append(slices.Clip(builtIn.names), r.tracking.names...) // a copy only if names are added
+	r.tracking.ignoresCase = builtIn.ignoresCase
+	r.drop, r.only = r.drop.simplified(), r.only.simplified()
 }
 
 // charLists is a component's pair of decode and encode lists.

@@ -36,14 +36,7 @@ func newSet(entries []string, ignoresCase bool) *Set {
 	s := &Set{ignoresCase: ignoresCase}
 	for i, entry := range entries {
 		stem, isPrefix := strings.CutSuffix(entry, "*")
-		at := &s.root
-		for _, b := range []byte(stem) {
-			b = s.fold(b)
-			if at.child(b) == nil {
-				at.labels, at.children = at.labels+string([]byte{b}), append(at.children, new(node))
-			}
-			at = at.child(b)
-		}
+		at := s.grow(stem)
 		if isPrefix {
 			at.isPrefix, at.prefix = true, int32(i)
 		} else {
@@ -51,6 +44,28 @@ func newSet(entries []string, ignoresCase bool) *Set {
 		}
 	}
 	return s
+}
+
+// grow returns the node for a text, and makes those that are missing on the way to it.
+func (s *Set) grow(text string) *node {
+	if s.ignoresCase {
+		text = rawurl.Lower(text)
+	}
+	at := &s.root
+	for text != "" && at.child(text[0]) != nil {
+		at, text = at.child(text[0]), text[1:]
+	}
+	// The rest is a chain, which takes two allocations however long it is.
+	chain, links := make([]node, len(text)), make([]*node, len(text))
+	for i := range chain {
+		if links[i] = &chain[i]; at.labels == "" {
+			at.labels, at.children = text[i:i+1], links[i:i+1:i+1]
+		} else {
+			at.labels, at.children = at.labels+text[i:i+1], append(at.children, links[i])
+		}
+		at = links[i]
+	}
+	return at
 }
 
 func (s *Set) fold(b byte) byte {
