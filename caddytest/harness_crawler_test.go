@@ -24,6 +24,8 @@ type crawler struct {
 	skip    *regexp.Regexp // targets that crawl leaves out, such as the one that logs out
 	varies  *regexp.Regexp // text that differs from one request to the next, such as a time
 
+	isSerial bool // results opens one target at a time
+
 	jar *cookiejar.Jar
 }
 
@@ -254,9 +256,16 @@ func (c *crawler) result(v visit) pageResult {
 	return pageResult{status: v.status, text: text}
 }
 
-// results opens each target, a few at a time.
-func (c *crawler) results(targets []string) []pageResult {
-	return inParallel(targets, func(target string) pageResult { return c.result(c.open(target)) })
+// results opens each target, by default a few at a time.
+func (c *crawler) results(targets []string) (results []pageResult) {
+	open := func(target string) pageResult { return c.result(c.open(target)) }
+	if !c.isSerial {
+		return inParallel(targets, open)
+	}
+	for _, target := range targets {
+		results = append(results, open(target))
+	}
+	return results
 }
 
 // expectShown expects a visit to end in a page that holds text.

@@ -25,18 +25,12 @@ const (
 // of awkwardNames, such as "c++.txt", which says "in c++". The origin expects a proxy to strip the prefix.
 type gitea struct{ origin, prefix string }
 
-var sharedGitea, sharedGiteaUnderPrefix *gitea
+var sharedGitea *gitea
 
 // giteaSite returns the Gitea at / that all tests share.
 func giteaSite(t *testing.T) *gitea {
 	t.Helper()
 	return sharedSite(t, &sharedGitea, func(t testing.TB) *gitea { return setUpGitea(t, "") })
-}
-
-// giteaSiteUnderPrefix returns the Gitea at /git/ that all tests share.
-func giteaSiteUnderPrefix(t *testing.T) *gitea {
-	t.Helper()
-	return sharedSite(t, &sharedGiteaUnderPrefix, func(t testing.TB) *gitea { return setUpGitea(t, "/git") })
 }
 
 // setUpGitea adds any settings to the end of app.ini.

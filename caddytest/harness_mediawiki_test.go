@@ -37,6 +37,7 @@ type mediaWiki struct {
 	origin string // the address of nginx, which passes requests to php-fpm
 	cache  string // the address of the Varnish in front of origin, which MediaWiki purges
 
+	fastCGI    string // the address of php-fpm
 	dir        string
 	lastUpload time.Time
 }
@@ -53,10 +54,10 @@ func setUpMediaWiki(t testing.TB) *mediaWiki {
 	t.Helper()
 	installed(t, mediaWikiHome)
 	needPHP(t, "pdo_sqlite", "intl", "curl")
-	m := &mediaWiki{dir: serverDir(t)}
+	m := &mediaWiki{fastCGI: startApplicationPHP(t), dir: serverDir(t)}
 	m.origin, _ = startNginxServer(t, filledIn(t, "mediawiki/nginx.conf",
 		"@HOME@", mediaWikiHome, "@DIR@", m.dir,
-		"@FASTCGI@", startApplicationPHP(t), "@PARAMS@", testdataPath(t, "fastcgi.conf")))
+		"@FASTCGI@", m.fastCGI, "@PARAMS@", testdataPath(t, "fastcgi.conf")))
 	m.cache = startPurgingVarnish(t, m.origin)
 
 	// The installer refuses to run once the settings exist, so they are written after it.

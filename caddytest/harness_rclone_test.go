@@ -20,6 +20,10 @@ const (
 	s3Host      = "example.com"
 )
 
+// rcloneCachesFolders is a flag for a test that makes and deletes many folders, all through the server.
+// Without a cache, rclone grows busier with each one.
+const rcloneCachesFolders = "--dir-cache-time=5m"
+
 // startRcloneWebDAV returns the address of a WebDAV server over dir. The flags go to "rclone serve webdav".
 func startRcloneWebDAV(t testing.TB, dir string, flags ...string) string {
 	t.Helper()
@@ -28,9 +32,9 @@ func startRcloneWebDAV(t testing.TB, dir string, flags ...string) string {
 
 // startRcloneS3 returns the address of an S3 server whose buckets are the folders in dir.
 // It takes only requests from signS3 and presignS3.
-func startRcloneS3(t testing.TB, dir string) string {
+func startRcloneS3(t testing.TB, dir string, flags ...string) string {
 	t.Helper()
-	return startRclone(t, "s3", dir, "--auth-key", s3AccessKey+","+s3SecretKey)
+	return startRclone(t, "s3", dir, append([]string{"--auth-key", s3AccessKey + "," + s3SecretKey}, flags...)...)
 }
 
 func startRclone(t testing.TB, protocol, dir string, flags ...string) string {

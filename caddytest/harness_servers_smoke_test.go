@@ -1,6 +1,7 @@
 package caddytest
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -86,8 +87,8 @@ func TestCrawlerComparesWhatIsShown(t *testing.T) {
 			return
 		}
 		now := time.Now().Format("15:04:05.000000000")
-		w.Write([]byte(`<html><input value="` + now + `">` + r.URL.Path + " at " + now +
-			`<a href="/a%2fb"></a><img src="loop"><a href="/logout"></a><a href="//other.test/"></a>`))
+		fmt.Fprint(w, `<html><input value="`+now+`">`+r.URL.Path+" at "+now+
+			`<a href="/a%2fb"></a><img src="loop"><a href="/logout"></a><a href="//other.test/"></a>`)
 	})
 	c := newCrawler(origin.address)
 	c.skip, c.varies = regexp.MustCompile("logout"), regexp.MustCompile(` at \S+`)

@@ -26,10 +26,11 @@ var sharedWordPress *wordPress
 // wordPressSite returns the WordPress that all tests share.
 func wordPressSite(t *testing.T) *wordPress {
 	t.Helper()
-	return sharedSite(t, &sharedWordPress, setUpWordPress)
+	return sharedSite(t, &sharedWordPress, func(t testing.TB) *wordPress { return setUpWordPress(t, "") })
 }
 
-func setUpWordPress(t testing.TB) *wordPress {
+// setUpWordPress installs a site whose links start with prefix. Its origin serves only a site without one.
+func setUpWordPress(t testing.TB, prefix string) *wordPress {
 	t.Helper()
 	home := installed(t, "/usr/share/wordpress")
 	installed(t, filepath.Join(home, "wp-content/themes/twentytwentythree"))
@@ -42,7 +43,7 @@ func setUpWordPress(t testing.TB) *wordPress {
 	files, err := filepath.Glob(filepath.Join(home, "[a-z]*"))
 	must(t, err)
 	runProgram(t, nil, "", "cp", append([]string{"-RL", "-t", root}, files...)...)
-	writeFile(t, root, "wp-config.php", filledIn(t, "wordpress/wp-config.php", "@SOCKET@", socket))
+	writeFile(t, root, "wp-config.php", filledIn(t, "wordpress/wp-config.php", "@SOCKET@", socket, "@PREFIX@", prefix))
 	plugins := filepath.Join(root, "wp-content/mu-plugins")
 	must(t, os.Mkdir(plugins, 0o755))
 	writeFile(t, plugins, "plugin.php", filledIn(t, "wordpress/plugin.php"))

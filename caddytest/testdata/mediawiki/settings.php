@@ -12,6 +12,11 @@ $wgDefaultSkin = 'vector';
 $wgDBtype = 'sqlite';
 $wgDBname = 'wiki';
 $wgSQLiteDataDir = __DIR__ . '/data';
+// As the installer has it, sessions have a database of their own, or parallel requests find the wiki's one locked.
+$wgObjectCaches[CACHE_DB] = ['class' => SqlBagOStuff::class, 'server' => [
+	'type' => 'sqlite', 'dbname' => 'wikicache', 'dbDirectory' => $wgSQLiteDataDir, 'tablePrefix' => '',
+	'variables' => ['synchronous' => 'OFF'], 'trxMode' => 'IMMEDIATE', 'flags' => 0,
+]];
 $wgCacheDirectory = __DIR__ . '/cache';
 $wgTmpDirectory = __DIR__;
 $wgLocalisationCacheConf['store'] = 'array';

@@ -6,8 +6,8 @@ define('DB_HOST', 'localhost:@SOCKET@');
 define('DB_CHARSET', 'utf8mb4');
 $table_prefix = 'wp_';
 
-define('WP_HOME', 'http://example.com');
-define('WP_SITEURL', 'http://example.com');
+define('WP_HOME', 'http://example.com@PREFIX@');
+define('WP_SITEURL', 'http://example.com@PREFIX@');
 define('WP_DEFAULT_THEME', 'twentytwentythree');
 
 define('WP_HTTP_BLOCK_EXTERNAL', true);
