@@ -92,6 +92,7 @@ func TestUnprotectedRuleReadsEachInstance(t *testing.T) {
 		rule + "canonicalize { preset guard; keep backslash }": "protect /a/b/*",
 		rule + "GUARD; canonicalize /api/* strict":             "protect /a/b/*",
 		rule + "canonicalize { protect /a/b/*; dry_run }":      block,
+		rule + "canonicalize strict { dry_run }":               "canonicalize strict { protect /a/b/* }",
 		rule + "canonicalize /a/* { protect /a/b/* }":          block,
 		"&(r) { abort /a } | canonicalize; invoke r; APP":      "protect /a",
 

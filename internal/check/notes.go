@@ -88,7 +88,8 @@ func (s *site) noteOtherRoutes(d *decision, ruled paths) {
 			}
 			for _, alias := range s.asSent(pages, other.Position).intersect(s.scope(other.Position)) {
 				if !ruled.contains(alias) {
-					s.note("%s leads to pages that are behind %s, and has no rule.", alias, d)
+					s.note("%s leads to pages that are behind %s, and has no rule. "+
+						"If they are the same pages, add it to the rule and to protect.", alias, d)
 				}
 			}
 		}

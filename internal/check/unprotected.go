@@ -22,13 +22,16 @@ func checkUnprotectedRule(s *site) {
 	if len(uncovered) == 0 || len(s.listable(defaults, s.allPaths())) == 0 {
 		return
 	}
-	advice := "Add this at the top level of the site:"
+	advice, hint := "Add this at the top level of the site:", s.firstBlock()
 	if len(s.live) > 0 {
 		advice = "Add this at the top level of the site, " +
 			"and move any instance inside a block there too, with a matcher:"
+	} else if i := slices.IndexFunc(s.instances, (*instance).isDryRunForAll); i >= 0 {
+		advice = "The site has only a dry run. Once you are ready to enforce it, let it read:"
+		hint = s.enforced(s.instances[i])
 	}
 	s.report(Problem{
-		Kind: UnprotectedRule, WarnsAtLoad: s.hasProtect(), Hint: s.firstBlock(),
+		Kind: UnprotectedRule, WarnsAtLoad: s.hasProtect(), Hint: hint,
 		Detail: fmt.Sprintf("A request can be served without meeting a live instance, so another spelling of a path "+
 			"can get past %s. %s", listOf(uncovered), advice),
 	})
@@ -102,6 +105,15 @@ func (s *site) allPaths() (all paths) {
 // firstBlock returns the directive that the site needs at its top level.
 func (s *site) firstBlock() string {
 	return defaults.directive(nil, s.listable(defaults, s.allPaths()))
+}
+
+func (in *instance) isDryRunForAll() bool { return in.DryRun && in.AllPass() && !in.IsInErrorRoute() }
+
+// enforced writes a dry run as the live instance that the site needs.
+func (s *site) enforced(dryRun *instance) string {
+	live := *dryRun.settings
+	live.DryRun = false
+	return live.directive(nil, dryRun.listed.with(s.listable(&live, s.allPaths())...))
 }
 
 func listOf(decisions []*decision) string {
