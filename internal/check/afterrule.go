@@ -35,5 +35,11 @@ func (s *site) decisionBefore(in *instance) *decision {
 // paths for a matcher, and with the prefix that handle_path had stripped from its list.
 func (s *site) atTopLevel(in *instance) string {
 	protected := s.asSent(in.listed, in.Position).with(s.listable(in.settings, s.needs(in))...)
-	return in.directive(s.scope(in.Position), protected)
+	text := in.directive(s.scope(in.Position), protected)
+	for b := in.In; b != nil; b = b.Start.In {
+		if c := conditionsOf(b); c.asksOthers || len(c.unreadable) > 0 {
+			return "# This takes more requests than now, unless you give it all its matchers again.\n" + text
+		}
+	}
+	return text
 }

@@ -12,9 +12,11 @@ const admin = "basic_auth /admin* USERS; "
 func TestAfterRule(t *testing.T) {
 	const guard = "canonicalize { preset guard }"
 	expectHints(t, check.AfterRule, map[string]string{
-		admin + "handle { GUARD; APP }":                                   guard,
-		admin + "route { canonicalize; APP }":                             "canonicalize { protect /admin* }",
-		admin + "route { GUARD; respond hello }":                          guard,
+		admin + "handle { GUARD; APP }":          guard,
+		admin + "route { canonicalize; APP }":    "canonicalize { protect /admin* }",
+		admin + "route { GUARD; respond hello }": guard,
+		admin + "@get method GET; handle @get { GUARD; APP }": "# This takes more requests than now, " +
+			"unless you give it all its matchers again. " + guard,
 		"&(app) { GUARD; APP } | " + admin + "invoke app":                 guard,
 		"route { respond /a 403; GUARD; APP }":                            guard,
 		"forward_auth /a* auth:80 { uri /check }; handle { GUARD; APP }":  guard,
