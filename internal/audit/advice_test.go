@@ -26,7 +26,10 @@ func TestAdvice(t *testing.T) {
 		"nine keys":            {"", "GET /a/# 200 times=9 | GET /a//# 200 times=9", "", "too few"},
 		"under 1%":             {"", slashes + " | GET /# 200 times=981", "", "too few"},
 		"most merge with none": {"", slashes + " | GET /b//# 200 times=11", "", "merge with none"},
-		"another status":       {"", slashes + " | GET /dj/x 0 | GET /dj//x 200", "", "different answers"},
+		"a busy URL that merges with none": {
+			"", slashes + strings.Repeat(" | GET /b//c 200", 11), "", "gain nothing",
+		},
+		"another status": {"", slashes + " | GET /dj/x 0 | GET /dj//x 200", "", "different answers"},
 		"another size": {
 			"", slashes + " | GET /b/c 200 size=100 | GET /b//c 200 size=103", "", "different answers",
 		},

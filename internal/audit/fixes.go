@@ -111,6 +111,8 @@ func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(
 		fix.Reason = "it saves too few keys"
 	case 2*m.merged < m.changed:
 		fix.Reason = "most keys that it changes merge with none"
+	case 2*m.mergedRequests < m.changedRequests:
+		fix.Reason = "most requests that it changes gain nothing"
 	}
 	return fix
 }
@@ -129,6 +131,8 @@ func (a *Audit) isTreatedOtherwise(i int32, trial, base *view) bool {
 type merges struct {
 	changed, merged, saved int // merged counts those of the changed that meet another
 	joinsDifferentAnswers  bool
+
+	changedRequests, mergedRequests int
 }
 
 func (a *Audit) mergesOf(trial, base *view) (m merges) {
@@ -146,9 +150,13 @@ func (a *Audit) mergesOf(trial, base *view) (m merges) {
 	var oldKeys, oldPages []uint64
 	for group := range trial.groups(isNew) {
 		oldKeys, oldPages = oldKeys[:0], oldPages[:0]
+		requests := 0
 		for _, i := range group {
 			if oldKeys = append(oldKeys, base.keys[i]); a.entries[i].isPage() {
 				oldPages = append(oldPages, base.keys[i])
+				if base.keys[i] != trial.keys[i] {
+					requests += int(a.entries[i].requests)
+				}
 			}
 		}
 		pages := distinct(oldPages)
@@ -156,8 +164,9 @@ func (a *Audit) mergesOf(trial, base *view) (m merges) {
 		if slices.Contains(pages, trial.keys[group[0]]) {
 			changed--
 		}
-		m.changed += changed
+		m.changed, m.changedRequests = m.changed+changed, m.changedRequests+requests
 		if len(pages) > 1 {
+			m.mergedRequests += requests
 			m.merged, m.saved = m.merged+changed, m.saved+len(pages)-1
 		}
 		if len(distinct(oldKeys)) > 1 && a.gotDifferentAnswers(group) {

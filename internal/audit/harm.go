@@ -60,7 +60,7 @@ type Refusal struct {
 	Finding
 	Victims
 
-	isByGuard bool
+	isByGuard, isDisguised bool
 }
 
 func (a *Audit) reportRefusals(v *view) []Refusal {
@@ -79,6 +79,7 @@ func (a *Audit) reportRefusals(v *view) []Refusal {
 		r := Refusal{Finding: Finding{Finding: c.found.String(), Treatment: c.found.Treatment, Hint: c.hint}}
 		r.Victims, r.Requests = a.victimsOf(v, entries, isRefused)
 		r.Examples = a.shortestExamples(entries, func(i int32) Example { return a.exampleOf(i, c.found) })
+		r.isDisguised = c.found.Finding == policy.Disguised
 		r.isByGuard = isGuardsRule(c.found) && hasGuard(a.deciderOf(entries[0]))
 		refusals = append(refusals, r)
 	}

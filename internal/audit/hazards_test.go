@@ -162,14 +162,16 @@ func TestVerdict(t *testing.T) {
 		want         audit.Verdict
 		reason, next string
 	}{
-		"default fixes":       {cache, "GET /%61?b=%c3%a9 200 | GET /%7e 0", audit.Safe, "default fixes", "Enforce"},
+		"default fixes":       {cache, "GET /%61?b=%c3%a9 200 | GET /%7e 0", audit.Safe, "default fixes", "enforce"},
 		"tracking parameters": {"tolerant | fix tracking_param", "GET /?gclid=1 200", audit.Safe, "", ""},
 		"a preset's escape": {
 			cache, "GET /%40panel 200", audit.Unproven, `path.needless_escape for "@"`, "--replay",
 		},
 		"small hex digits":       {"tolerant | hex lower", "GET /%C3%A9 200", audit.Unproven, "path.hex_case", ""},
 		"an opt-in fix":          {noSlash, "POST /a/ 200", audit.Unproven, "path.trailing_slash", ""},
-		"a fix of what failed":   {noSlash, "GET /a/ 404", audit.Safe, "", ""},
+		"a fix of what failed":   {noSlash, "GET /a/ 404 | GET / 200", audit.Safe, "", ""},
+		"nothing but failures":   {noSlash, "GET /a/ 502", audit.Unproven, "every request", ""},
+		"a disguised path":       {"tolerant | protect /a/*", "GET /a;x/b 200", audit.Review, "", "got past your rule"},
 		"a fix of what's barred": {noSlash, "GET /a/ 403", audit.Unproven, "", ""},
 		"scanners":               {guard, "GET /a%2Fb 404 | GET /%00 400 | GET x 400 | GET / 200", audit.Safe, "", ""},
 		"a visitor among them":   {guard, "GET /a%2Fb 404 | GET /a%2Fb 200", audit.Review, "1 request", "protect"},
@@ -184,6 +186,9 @@ func TestVerdict(t *testing.T) {
 				t.Errorf("got %s, %q, %q", r.Verdict, r.Reasons, r.NextStep)
 			}
 		})
+	}
+	if r := auditOf(t, config.Settings{FormBody: 1024}, requestsOf("POST /a 200")); r.Verdict != audit.Unproven {
+		t.Errorf("with form_body and a POST: got %s", r.Verdict)
 	}
 	for junk, want := range map[int]audit.Verdict{10: audit.Safe, 11: audit.Unproven} {
 		if got := report(t, strings.Repeat("/a\n", 90)+strings.Repeat("junk\n", junk)).Verdict; got != want {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -94,6 +95,23 @@ type evidence struct {
 	// The best status that each claim's requests got. If some got 200, two 404s prove nothing.
 	needed map[claim]statusSet
 	tests  [][]claim // by pair of the sample
+
+	hasServed bool // some request did not fail
+	hasForms  bool // an instance with form_body got a POST, whose body no log shows
+}
+
+func (a *Audit) evidenceOf(v *view) evidence {
+	e := evidence{needed: a.neededClaims(v)}
+	for i := range int32(len(a.entries)) {
+		if a.entries[i].statuses&served == 0 {
+			continue
+		}
+		e.hasServed = true
+		if d := a.deciderOf(i); d != nil && d.Settings.FormBody > 0 && a.request(i).Method == http.MethodPost {
+			e.hasForms = true
+		}
+	}
+	return e
 }
 
 // neededClaims leaves out requests that failed anyway, unless a rule had blocked them.

@@ -71,7 +71,7 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 		Refusals:     a.reportRefusals(v),
 		Noise:        a.reportNoise(v),
 		Sites:        a.reportSites(v),
-		evidence:     evidence{needed: a.neededClaims(v)},
+		evidence:     a.evidenceOf(v),
 		Hazards:      a.reportHazards(v),
 		Gain:         a.gain(v, func(e *entry) uint32 { return e.requests }),
 		Groups:       a.largestGroups(v),

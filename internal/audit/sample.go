@@ -114,6 +114,9 @@ func (a *Audit) pairOf(i int32) (replay.Pair, bool) {
 		Decider: d, Request: r, Decision: decision, Logged: a.logged(i), Canonical: decision.Forward,
 		Scheme: a.headAt(i).scheme, Status: a.bestStatus(i), WasEmpty: page.hasSize && page.smallest == 0,
 	}
+	if page.hasSize {
+		pair.Size = int(page.smallest)
+	}
 	if pair.Logged == r.Target {
 		return pair, true
 	}

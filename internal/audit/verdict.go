@@ -43,6 +43,8 @@ func (r *Report) judge() {
 const (
 	useProtect = "Name the paths that have access rules with protect, in place of preset guard, " +
 		"and audit again. caddy canonicalize check writes that line."
+	mindDisguise = "Look at the requests below. A disguised one that is not your own link has got past your rule, " +
+		"and is right to refuse. For the others, add the lines named."
 	useHints = "Add the lines named below for the requests that you need, and audit again."
 )
 
@@ -51,6 +53,8 @@ func (r *Report) harms() (harms []reason) {
 	for _, refusal := range r.Refusals {
 		if refused += refusal.Requests; refusal.isByGuard {
 			remedy = useProtect
+		} else if refusal.isDisguised && remedy == useHints {
+			remedy = mindDisguise
 		}
 	}
 	if slices.ContainsFunc(r.Hazards, func(h Hazard) bool { return h.isByGuard }) {
@@ -95,6 +99,12 @@ func (r *Report) doubts() (doubts []reason) {
 	}
 	if len(r.UnprovenChanges) > 0 && (r.Replay == nil || !r.Replay.ComparedTooFew()) { // which says it all
 		doubts = append(doubts, r.unprovenDoubt())
+	}
+	if !r.evidence.hasServed {
+		doubts = append(doubts, reason{"every request of the log failed", "Audit a log of the site at work."})
+	}
+	if r.evidence.hasForms {
+		doubts = append(doubts, reason{"the log does not show the forms that form_body judges", "Try it with dry_run."})
 	}
 	return doubts
 }
@@ -148,19 +158,19 @@ func (r *Report) unprovenDoubt() reason {
 
 // grounds says what a safe verdict rests on.
 func (r *Report) grounds() []reason {
-	grounds := []reason{{"no request in this log would fare worse", "Enforce this config."}}
+	grounds := []reason{{"no request in this log would fare worse", "Try this config with dry_run, and then enforce it."}}
 	compared := 0
 	if r.Replay != nil {
 		compared, _ = r.Replay.Working()
 	}
 	switch {
 	case compared > 0:
-		clause := "the origin answered both spellings of " + counted(compared, "URL") + " alike"
+		clause := "the origin answered both spellings of " + counted(compared, "working URL") + " alike"
 		grounds = append(grounds, reason{clause: clause})
 	case r.Changed > 0:
 		grounds = append(grounds, reason{clause: "those that work get only default fixes, or lose tracking parameters"})
 		if r.Replay == nil {
-			grounds[0].remedy = "Enforce this config. To ask the origin too, run this again with --replay first."
+			grounds[0].remedy = "To ask the origin too, run this again with --replay. Then try dry_run, and enforce."
 		}
 	}
 	return grounds

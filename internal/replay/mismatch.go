@@ -18,6 +18,7 @@ const (
 	NeedsHTTPS     Cause = "https"
 	WrongHost      Cause = "host"
 	StrippedPrefix Cause = "prefix"
+	OtherPage      Cause = "page"
 	OtherCause     Cause = "other"
 )
 
@@ -35,6 +36,7 @@ var causeTexts = map[Cause]struct{ meaning, remedy string }{
 		"a stripped prefix, the wrong host, or pages hidden without a login",
 		"Replay against the site itself, with --header 'Cookie: ...' if it has logins.",
 	},
+	OtherPage:  {"the pages are far smaller than in the log", "Check ORIGIN, or replay with a session."},
 	OtherCause: {"the origin fails, or has changed since the log", "Check ORIGIN, and replay a recent log."},
 }
 
@@ -72,10 +74,19 @@ func (p Pair) mismatchOf(a answer) Cause {
 	switch {
 	case p.Status == 0 && (StatusClass(a.status) == 2 || isOwnRedirect):
 		return ""
-	case StatusClass(a.status) == StatusClass(p.Status):
-		return ""
+	case StatusClass(a.status) != StatusClass(p.Status), decide.IsRedirect(a.status) && !isOwnRedirect:
+		return cause
+	case StatusClass(a.status) == 2 && p.isFarSmaller(a):
+		return OtherPage
 	}
-	return cause
+	return ""
+}
+
+// isFarSmaller reports an answer such as "Please sign in" in place of the page. It can only be
+// told from below, because a logged size may be that of the compressed page.
+func (p Pair) isFarSmaller(a answer) bool {
+	const smallestPage = 2000 // some logs count the header too
+	return p.Size >= smallestPage && 10*len(a.body) < min(p.Size, bodyLimit)
 }
 
 // isCaddysDefault reports the empty 200 that Caddy gives when no site has the host.

@@ -26,6 +26,7 @@ type Pair struct {
 
 	Scheme   string // as logged, or ""
 	Status   int    // as logged, or 0
+	Size     int    // the smallest that the log has for the page, or 0
 	WasEmpty bool   // the log shows an answer with no body
 
 	scrubber *strings.Replacer

@@ -73,7 +73,7 @@ func inTurn(handlers ...http.HandlerFunc) http.HandlerFunc {
 
 type site struct {
 	raw, canonical http.HandlerFunc // canonical is raw unless it is set
-	logged         int
+	logged, size   int
 	header         http.Header
 }
 
@@ -85,7 +85,7 @@ func (s site) replay(t *testing.T) Result {
 	request := decide.Request{Method: http.MethodGet, Scheme: "http", Host: "a.test", Target: rawTarget}
 	pair := Pair{
 		Decider: d, Request: request, Decision: d.Request(&request),
-		Logged: rawTarget, Canonical: canonicalTarget, Scheme: "https", Status: s.logged,
+		Logged: rawTarget, Canonical: canonicalTarget, Scheme: "https", Status: s.logged, Size: s.size,
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.RequestURI == canonicalTarget && s.canonical != nil {
@@ -120,6 +120,7 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		},
 		"other text":                   {200, page("<p>one"), page("<p>two"), Body},
 		"nothing but a nonce":          {200, page("<p>NONCE"), nil, unstable},
+		"much that varies on one side": {200, page("<p>a"), page("<p>a NONCEa NONCEb NONCEc"), unstable},
 		"a nonce in the text":          {200, page("<p>Request NONCE is done"), nil, same},
 		"other text beside a nonce":    {200, page("<p>a b NONCE one"), page("<p>a b NONCE two"), Body},
 		"another order beside a nonce": {200, page("<p>NONCE a b"), page("<p>NONCE b a"), Body},
@@ -141,7 +142,8 @@ func TestWhatCountsAsADifference(t *testing.T) {
 		"both are sent back":           {301, moved("/a?b=%2C&c=x+y"), nil, Status},
 		"sent to the canonical page":   {301, moved("http://a.test/a?c=x%20y&b=,"), page(""), same},
 		"one place in two spellings":   {0, moved("/%62"), moved("http://a.test/b"), same},
-		"a login page with a way back": {302, moved("https://login.test/?next=LINK"), nil, same},
+		"a redirect with a way back": {
+			302, moved("https://b.test/?from=LINK"), nil, same},
 		"two places":                   {302, moved("/b"), moved("/c"), Location},
 		"it turns private":             {200, cached("s-maxage=60, max-age=0"), cached("private, max-age=60"), Caching},
 		"a shorter life":               {200, cached("max-age=600"), cached("max-age=60, max-age=600"), Caching},
@@ -180,6 +182,18 @@ func TestAnAnswerUnlikeTheLogsProvesNothing(t *testing.T) {
 			if got.Mismatched != 1 || got.Mismatches[0].Cause != c.want || !got.ComparedTooFew() {
 				t.Errorf("with %d in the log: got %+v, want %s", logged, got, c.want)
 			}
+		}
+	}
+}
+
+func TestTheSameStatusIsNotEnough(t *testing.T) {
+	for want, s := range map[Cause]site{
+		OtherPage:  {raw: page("Please sign in"), logged: http.StatusOK, size: 9000},
+		NeedsLogin: {raw: moved("/login"), logged: http.StatusFound},
+		NeedsHTTPS: {raw: moved("https://a.test" + rawTarget), logged: http.StatusMovedPermanently},
+	} {
+		if got := s.replay(t); got.Mismatched != 1 || got.Mismatches[0].Cause != want {
+			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
 }

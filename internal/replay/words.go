@@ -95,7 +95,7 @@ func firstDifference(a, b []word, isPartial bool) int {
 // first answer of each side differs.
 func compareTexts(rawTexts, canonicalTexts []string, isPartial bool) (kind Kind, rawAt, canonicalAt int) {
 	raw, canonical := sideOf(rawTexts), sideOf(canonicalTexts)
-	varies, wordCount := map[string]bool{}, len(raw[0])
+	varies, rawCount, canonicalCount := map[string]bool{}, len(raw[0]), len(canonical[0])
 	raw.noteVarying(varies)
 	canonical.noteVarying(varies)
 	raw.remove(varies)
@@ -107,7 +107,7 @@ func compareTexts(rawTexts, canonicalTexts []string, isPartial bool) (kind Kind,
 	}
 	i := firstDifference(raw[0], canonical[0], isPartial)
 	switch {
-	case 2*len(raw[0]) < wordCount:
+	case 2*len(raw[0]) < rawCount, 2*len(canonical[0]) < canonicalCount:
 		return unstable, 0, 0
 	case i < 0:
 		return same, 0, 0
