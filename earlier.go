@@ -1,6 +1,7 @@
 package canonicalize
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/caddyserver/caddy/v2"
@@ -44,7 +45,9 @@ type trials struct {
 func (t trials) of(sent, forwarded string) loaded.Trial {
 	clone := t.r.Clone(t.r.Context())
 	clone.Method, clone.Host = originalRequest(t.r).Method, t.clientHost
-	r, err := prepareAs(clone, sent, caddy.NewReplacer(), nil)
+	repl := caddy.NewReplacer()
+	copyPlaceholders(repl, replacerOf(t.r), []string{"http.error.status_code"}) // which chooses among error routes
+	r, err := prepareAs(clone, sent, repl, nil)
 	if err != nil { // no client can send it
 		return loaded.Trial{}
 	}
@@ -61,8 +64,11 @@ func (t trials) leadsRoundRule() bool {
 	if !isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw)) {
 		return false
 	}
-	actual := t.of(t.client, t.Forward)
-	direct := t.of(t.handler.decider.Original(t.client, t.raw, t.Forward), t.Forward)
+	canonical := t.handler.decider.Original(t.client, t.raw, t.Forward)
+	if isNewPath && !decide.IsStripped(t.client, t.raw) { // a rewrite has hidden what the client would have to send
+		canonical = cmp.Or(t.handler.decider.Reference(t.client).Canonical, canonical)
+	}
+	actual, direct := t.of(t.client, t.Forward), t.of(canonical, t.Forward)
 	return actual.SkipsRuleOf(direct) || (isNewPath && actual.SkipsGateOf(direct))
 }
 

@@ -24,7 +24,7 @@ func (h *Handler) judge(r *http.Request, isErrorRoute bool) judgement {
 		IsAltered: !isAsSent, IsErrorRoute: isErrorRoute,
 	}
 	j.Decision = h.decider.Request(&request)
-	if !isErrorRoute && h.Action != policy.ActionPass {
+	if h.Action != policy.ActionPass {
 		h.heedEarlierRules(r, &request, &j)
 	}
 	return j

@@ -36,6 +36,16 @@ func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
 				inHandle("", "preset guard", "respond /admin/* 403\nreverse_proxy "+kit.lenient),
 			"/admin;x/a/;y",
 		},
+		"a rewrite that adds a prefix": {
+			"rewrite * /app{uri}\n" + strings.Replace(password, "/admin", "/app/admin", 1) +
+				inHandle("", "preset guard", app),
+			"/admin;x/a",
+		},
+		"a field that is made of the query": {
+			"route {\nrequest_header X-View {query.view}\n@staff header X-View staff\nrespond @staff 403\n" +
+				"canonicalize {\nquery {\nparam view any_case\n}\n}\n" + app + "\n}",
+			"/admin/a?VIEW=staff",
+		},
 		"the query": {
 			"@full not query preview=1\nforward_auth @full " + kit.denyingAuth + " {\nuri /\n}" +
 				inHandle("", "query {\nonly page\n}", app),
@@ -62,4 +72,10 @@ func TestAnInstanceAfterARuleServesHonestLinks(t *testing.T) {
 	e.takeLog(t, handlerLogger)
 	e.expectRefused(t, request{method: http.MethodPost, target: "/admin;jsessionid=1/a"}, "path.path_param")
 	expect(t, "the hint", strings.HasPrefix(e.oneEntry(t, handlerLogger).Hint, "move the instance"), true)
+}
+
+func TestAnInstanceAfterARuleInAnErrorRoute(t *testing.T) {
+	e := startEdge(t, "error 500\nhandle_errors 500 {\nhandle /admin/* {\nrespond 403\n}\n"+
+		"handle {\ncanonicalize {\npreset guard\n}\nreverse_proxy UPSTREAM\n}\n}")
+	e.expectForwarded(t, "/admin;x/a", "/admin;x/a", "/public;x/a", "/public/a")
 }

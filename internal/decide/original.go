@@ -53,6 +53,12 @@ func StrippedPrefix(client, raw string) string {
 	return prefix
 }
 
+// IsStripped reports that raw is the client's path, or what is left of it without a prefix.
+func IsStripped(client, raw string) bool {
+	_, isStripped := strippedPrefix(client, raw)
+	return isStripped
+}
+
 func strippedPrefix(client, raw string) (prefix string, isStripped bool) {
 	clientPath, _ := rawurl.CutQuery(client)
 	rawPath, _ := rawurl.CutQuery(raw)

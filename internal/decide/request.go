@@ -54,7 +54,7 @@ func (d *Decider) Request(r *Request) Decision {
 	if decision.Refusal == nil && d.Action != policy.ActionPass && d.IsSigned(r) {
 		d.spare(&decision, r.Target)
 	}
-	if !r.IsErrorRoute && d.Action == policy.ActionRedirect {
+	if d.Action == policy.ActionRedirect {
 		d.redirect(&decision, r)
 	}
 	d.judgeForwardedPath(&decision)
@@ -212,7 +212,7 @@ func (r *Request) canFollowRedirect() bool {
 			return false
 		}
 	}
-	return IsRetrieval(r.Method) && !r.IsAltered
+	return IsRetrieval(r.Method) && !r.IsAltered && !r.IsErrorRoute
 }
 
 // roomForTarget returns how long a target can be before this client's request

@@ -52,7 +52,7 @@ func (p Place) search(routes caddyhttp.RouteList) (isFirst, isFound bool) {
 }
 
 func mayMatchQuery(sets []caddyhttp.MatcherSet) bool {
-	blind := []string{"host", "path", "path_regexp", "method", "protocol", "client_ip", "remote_ip", "file", "header"}
+	blind := []string{"host", "path", "path_regexp", "method", "protocol", "client_ip", "remote_ip", "file"}
 	for _, set := range sets {
 		for _, matcher := range set {
 			if not, ok := matcher.(*caddyhttp.MatchNot); ok && !mayMatchQuery(not.MatcherSets) {

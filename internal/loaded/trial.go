@@ -41,7 +41,11 @@ func (t Trial) skips(other Trial, counts func(role) bool) bool {
 // atInstance stands in for the instance.
 func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
 	t := &tryer{Place: p, r: r, atInstance: atInstance}
-	t.throughRoutes(p.Server.Routes, 0)
+	routes := p.Server.Routes
+	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil && p.Server.Errors != nil {
+		routes = p.Server.Errors.Routes
+	}
+	t.throughRoutes(routes, 0)
 	return t.Trial
 }
 
