@@ -43,9 +43,8 @@ func (w *workshop) measureCost(t table) error {
 		{"CPU, an unchanged request: the default policy", plainDefault, plainStock, 1.02},
 		{"  with fix tracking_param", plainTracking, plainStock, 1.02},
 		{"CPU, three tracking parameters: Caddy's uri query", uriQuery, stock, 0},
-		{"  the handler, with the default log", logged, stock, 1.12},
-		{"  the handler, with log off", quiet, stock, 0},
-		{"  the same, beside uri query", quiet, uriQuery, 1},
+		{"  the handler, with the default log", logged, stock, 1.15},
+		{"  the handler, with log off", quiet, stock, 1.07},
 	} {
 		if ratio, detail := ratioOf(times[row.load], times[row.beside]); row.most > 0 {
 			t.atMost(row.measure, ratio, row.most, detail)

@@ -56,7 +56,19 @@ func isCosmeticPath(a, b string) bool {
 	return i == len(a) && j == len(b)
 }
 
-func isCosmeticQuery(a, b string) bool { return a == b || digestOfPairs(a) == digestOfPairs(b) }
+func isCosmeticQuery(a, b string) bool {
+	// Counting is quicker, and settles the commonest change, which is a removed pair.
+	return a == b || (pairCount(a) == pairCount(b) && digestOfPairs(a) == digestOfPairs(b))
+}
+
+func pairCount(query string) (count int) {
+	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
+		if pair != "" {
+			count++
+		}
+	}
+	return count
+}
 
 // digestSeed keeps a client from finding two queries with one digest.
 var digestSeed = rand.Uint64()

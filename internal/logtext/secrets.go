@@ -2,8 +2,10 @@ package logtext
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
@@ -46,12 +48,35 @@ var secretPartStarts = func() (starts [32]uint32) {
 
 func mayStartSecretPart(text []byte) bool { return secretPartStarts[text[0]%32]&(1<<(text[1]%32)) != 0 }
 
-// isSecret reads a name decoded, and also tries each part of one such as
-// user[password] or "token".
+// ordinaryNames holds hashes of names that the built-in rules have passed. A site's URLs use
+// the same few names again and again, and judging them would be a sixth of the cost of a log entry.
+var (
+	ordinaryNames [512]atomic.Uint64
+	nameSeed      = maphash.MakeSeed()
+)
+
 func (r Redactor) isSecret(escapedName string) bool {
-	if len(escapedName) < len("pw") && r.extra == nil {
+	if r.extra != nil {
+		return r.judgeName(escapedName)
+	}
+	if len(escapedName) < len("pw") {
 		return false
 	}
+	hash := maphash.String(nameSeed, escapedName)
+	slot := &ordinaryNames[hash%uint64(len(ordinaryNames))]
+	if slot.Load() == hash {
+		return false
+	}
+	isSecret := r.judgeName(escapedName)
+	if !isSecret {
+		slot.Store(hash)
+	}
+	return isSecret
+}
+
+// judgeName reads a name decoded, and also tries each part of one such as
+// user[password] or "token".
+func (r Redactor) judgeName(escapedName string) bool {
 	var buffer [64]byte
 	name := buffer[:0]
 	for i := 0; i < len(escapedName); {
