@@ -82,7 +82,12 @@ func (e example) run(t *testing.T, replacements ...string) {
 func testQuickstart(t *testing.T, e example) {
 	origin := freeAddress(t)
 	e.run(t, "127.0.0.1:8081", origin, ":8081", ":"+port(origin))
-	expect(t, "page", e.get(t, "/%7eann/x/../a%2fb?q=%c3%a9").body, "upstream received /~ann/a%2Fb?q=%C3%A9\n")
+	readme := testkit.Read(t, "README.md")
+	sessions := regexp.MustCompile(`(?m)^\$ curl 'http://localhost:8080(.*)'\n(.*\n)`).FindAllStringSubmatch(readme, -1)
+	expect(t, "the README's requests", len(sessions), strings.Count(readme, "$ curl"))
+	for _, session := range sessions {
+		expect(t, session[1], e.get(t, session[1]).body, session[2])
+	}
 }
 
 func testVarnishExample(t *testing.T, e example) {

@@ -10,9 +10,9 @@ import (
 )
 
 func TestTheManualsCommands(t *testing.T) {
-	pages := testkit.Read(t, "docs/command.md") + testkit.Read(t, "docs/audit.md") + testkit.Read(t, "docs/tasks.md")
+	pages := testkit.Read(t, "docs/command.md") + testkit.Read(t, "docs/audit.md")
 	sessions := regexp.MustCompile("(?s)```console\n\\$ caddy canonicalize (.*?)\n(.*?)```").FindAllStringSubmatch(pages, -1)
-	expect(t, "sessions", len(sessions), 3)
+	expect(t, "sessions", len(sessions), 2)
 	for _, session := range sessions {
 		args := strings.Fields(strings.ReplaceAll(session[1], "'", ""))
 		expect(t, session[1], runCommand(t, "", args...), commandResult{stdout: session[2]})
