@@ -158,7 +158,7 @@ func (r *Report) unprovenDoubt() reason {
 
 // grounds says what a safe verdict rests on.
 func (r *Report) grounds() []reason {
-	grounds := []reason{{"no request in this log would fare worse", "Try this config with dry_run, and then enforce it."}}
+	grounds := []reason{{"no request in this log would fare worse", "Dry-run this config, and then enforce it."}}
 	compared := 0
 	if r.Replay != nil {
 		compared, _ = r.Replay.Working()

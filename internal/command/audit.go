@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -83,7 +82,7 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		})
 		logs.progress.clear()
 	}
-	if err := cmp.Or(o.print(cmd.OutOrStdout(), report), replayErr); err != nil {
+	if err := cmp.Or(printReport(cmd.OutOrStdout(), report, o.asJSON), replayErr); err != nil {
 		return err
 	}
 	if report.Replay != nil && (len(report.Replay.Differences) > 0 || report.Replay.ComparedTooFew()) {
@@ -91,17 +90,6 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		return errors.New("the replay found differences, or compared too little")
 	}
 	return nil
-}
-
-func (o *auditOptions) print(out io.Writer, report *audit.Report) error {
-	if !o.asJSON {
-		_, err := io.WriteString(out, report.Text())
-		return err
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
 }
 
 // A logReader feeds files to an audit.

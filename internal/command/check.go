@@ -2,10 +2,8 @@ package command
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +35,7 @@ For a config with no canonicalize yet, it prints the block that each site needs.
 		if err != nil {
 			return fmt.Errorf("config %s: %w", s.config, err)
 		}
-		if err := printCheck(cmd.OutOrStdout(), report, *asJSON); err != nil || len(report.Problems) == 0 {
+		if err := printReport(cmd.OutOrStdout(), report, *asJSON); err != nil || len(report.Problems) == 0 {
 			return err
 		}
 		cmd.SilenceErrors = true // the report has said it
@@ -64,15 +62,4 @@ func checkConfig(cmd *cobra.Command, s *source) (*check.Report, error) {
 		return nil, err
 	}
 	return check.Config(model), nil
-}
-
-func printCheck(out io.Writer, report *check.Report, asJSON bool) error {
-	if !asJSON {
-		_, err := io.WriteString(out, report.Text())
-		return err
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
 }
