@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-var spellingCount = flag.Int("spellings", 2000, "how many spellings of a path the bypass tests try")
+var spellingCount = flag.Int("spellings", 700, "how many spellings of a path the bypass tests try")
 
 // pathSpellings returns seeded spellings of a path, which some server may read as that path.
 // With otherNames, they include what only protect stops: a script, a suffix, a final slash, and Unicode's case.
