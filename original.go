@@ -45,7 +45,13 @@ func applyOriginal(r *http.Request, client, target string) error {
 	path, query := rawurl.CutQuery(target)
 	if path != clientPath {
 		copyPlaceholders(repl, repl, origPathPlaceholders)
-		copyPlaceholders(repl, repl, numbered(origURI+".path.", strings.Count(clientPath+path, "/")))
+		// Asking Caddy for {orig_path.0} and the others would split the whole path for each.
+		rest := strings.TrimPrefix(originalRequest(r).URL.Path, "/")
+		for _, name := range numbered(origURI+".path.", strings.Count(clientPath, "/")+strings.Count(path, "/")) {
+			var segment string
+			segment, rest, _ = strings.Cut(rest, "/")
+			repl.Set(name, segment)
+		}
 	}
 	if query != clientQuery {
 		copyPlaceholders(repl, repl, origQueryPlaceholders)
