@@ -126,7 +126,7 @@ func list[T ~[]string](entries *T, noun string) field {
 		if len(args) == 0 {
 			return errors.New("needs at least one " + noun)
 		}
-		*entries = append(slices.Clip(*entries), args...) // Settings.With works on a shallow copy
+		*entries = append(*entries, args...)
 		return nil
 	}
 	return field{read: read, write: func() [][]string { return lineIf(len(*entries) > 0, *entries...) }, addsUp: true}

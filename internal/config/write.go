@@ -48,6 +48,7 @@ func (l Line) text() string {
 // With returns s with more lines, which win over those that it has. The lines
 // are hints, and so well formed. One for a list of names adds to it.
 func (s Settings) With(lines ...Line) Settings {
+	s.Signed = slices.Clip(s.Signed) // the one list that a hint adds to; s is a shallow copy
 	rows := allRows(&s)
 	for _, line := range lines {
 		if line.Name == removeParamName {
