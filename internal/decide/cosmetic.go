@@ -56,19 +56,7 @@ func isCosmeticPath(a, b string) bool {
 	return i == len(a) && j == len(b)
 }
 
-func isCosmeticQuery(a, b string) bool {
-	// Counting is quicker, and settles the commonest change, which is a removed pair.
-	return a == b || (pairCount(a) == pairCount(b) && digestOfPairs(a) == digestOfPairs(b))
-}
-
-func pairCount(query string) (count int) {
-	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
-		if pair != "" {
-			count++
-		}
-	}
-	return count
-}
+func isCosmeticQuery(a, b string) bool { return a == b || digestOfPairs(a) == digestOfPairs(b) }
 
 // digestSeed keeps a client from finding two queries with one digest.
 var digestSeed = rand.Uint64()
@@ -76,30 +64,27 @@ var digestSeed = rand.Uint64()
 // digestOfPairs adds up a hash of each pair, so that their order does not count. Sorting
 // them instead would let one request with thousands of pairs cost as much as ten.
 func digestOfPairs(query string) (sum uint64) {
-	for pair := range strings.SplitSeq(strings.TrimPrefix(query, "?"), "&") {
-		if pair != "" {
-			sum += digestOfPair(pair)
-		}
-	}
-	return sum
-}
-
-func digestOfPair(pair string) uint64 {
 	const oddBits = 0x9e3779b97f4a7c15
+	query = strings.TrimPrefix(query, "?")
 	hash, isInName := digestSeed, true
-	for i := 0; i < len(pair); {
-		b, width := rawurl.At(pair, i)
-		m := mark(b)
-		switch {
-		case width > 1 && (escapeMatters[b] || b == '=' && isInName):
-			m |= wasEscaped
-		case width == 1 && b == '+':
+	for i := 0; i < len(query); i++ {
+		m := mark(query[i])
+		switch m {
+		case '&':
+			sum, hash, isInName = sum+hash-digestSeed, digestSeed, true // an empty pair adds nothing
+			continue
+		case '+':
 			m = ' '
-		case width == 1 && b == '=':
+		case '=':
 			isInName = false
+		case '%':
+			b, width := rawurl.At(query, i)
+			if m, i = mark(b), i+width-1; width > 1 && (escapeMatters[b] || b == '=' && isInName) {
+				m |= wasEscaped
+			}
 		}
 		high, low := bits.Mul64(hash^uint64(m), oddBits)
-		hash, i = high^low, i+width
+		hash = high ^ low
 	}
-	return hash
+	return sum + hash - digestSeed
 }

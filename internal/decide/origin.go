@@ -219,7 +219,7 @@ func (x Exchange) mayBeEcho(wanted Spelling) bool {
 func countPairs(query string) map[uint64]int {
 	counts := map[uint64]int{}
 	for pair := range strings.FieldsFuncSeq(strings.TrimPrefix(query, "?"), func(r rune) bool { return r == '&' }) {
-		counts[digestOfPair(pair)]++
+		counts[digestOfPairs("?"+pair)]++
 	}
 	return counts
 }
