@@ -29,6 +29,7 @@ type siteKit struct {
 	fastCGI                       string
 	denyingAuth, rawPrefixAuth    string
 	rules, errorRoutes, origins   map[string]string
+	servers                       []*httptest.Server
 }
 
 func newSiteKit(t *testing.T) *siteKit {
@@ -43,6 +44,7 @@ func newSiteKit(t *testing.T) *siteKit {
 	serve := func(answer http.HandlerFunc) string {
 		server := httptest.NewServer(answer)
 		t.Cleanup(server.Close)
+		k.servers = append(k.servers, server)
 		return server.Listener.Addr().String()
 	}
 	k.literal, k.lenient, k.redirecting = serve(routeLiterally), serve(routeLeniently), serve(routeWithRedirects)
@@ -59,6 +61,14 @@ func newSiteKit(t *testing.T) *siteKit {
 	k.fastCGI = listener.Addr().String()
 	k.writeParts()
 	return k
+}
+
+// closeConnections is for the end of a config. Caddy keeps a proxy's idle connections open for
+// two minutes after a reload, so a long run would use up the process's file descriptors.
+func (k *siteKit) closeConnections() {
+	for _, server := range k.servers {
+		server.CloseClientConnections()
+	}
 }
 
 // writeParts lists what a site is made of. ADMIN is the protected folder as the client names it.

@@ -1,8 +1,10 @@
 package caddytest
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,11 +17,15 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
-var generatedSites = flag.Uint64("sites", 400, "how many configs the differential test generates")
+var (
+	generatedSites = flag.Uint64("sites", 400, "how many configs the differential test generates")
+	firstSite      = flag.Uint64("first-site", 0, "the seed of the first of them")
+)
 
 // A comparison is one generated site, served with its instance and without it.
 type comparison struct {
 	generatedSite
+	t             *testing.T
 	with, without string // addresses
 }
 
@@ -30,51 +36,74 @@ func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
 	const sitesInAConfig = 50
 	e, kit := newEdge(t), newSiteKit(t)
 	var total tally
-	for first := uint64(0); first < *generatedSites; first += sitesInAConfig {
+	end := *firstSite + *generatedSites
+	for first := *firstSite; first < end; first += sitesInAConfig {
 		with, without := freeAddress(t), freeAddress(t)
 		var caddyfile string
 		var batch []comparison
-		for seed := first; seed < min(first+sitesInAConfig, *generatedSites); seed++ {
+		for seed := first; seed < min(first+sitesInAConfig, end); seed++ {
 			s := kit.site(t, seed)
-			batch = append(batch, comparison{s, with, without})
+			batch = append(batch, comparison{s, t, with, without})
 			caddyfile += fmt.Sprintf("http://%s:%s {\n%s}\nhttp://%[1]s:%[4]s {\n%s}\n",
 				s.host(), port(with), s.directives(s.instance()), port(without), s.directives(""))
 		}
 		e.load(t, adapt(t, caddyfile))
-		for _, n := range inParallel(batch, func(c comparison) tally { return c.run(t) }) {
+		for _, n := range inParallel(batch, comparison.run) {
 			total = tally{total.requests + n.requests, total.protected + n.protected, total.writes + n.writes,
 				total.ownPages + n.ownPages}
 		}
+		kit.closeConnections()
 	}
 	t.Logf("%d configs: %+v", *generatedSites, total)
 	expect(t, "each property was put to the test", min(total.protected, total.writes, total.ownPages) > 10, true)
 }
 
-func (c comparison) run(t *testing.T) (n tally) {
-	fail := func(r request, format string, args ...any) {
-		t.Errorf("%s %s %s\nseed %d:\n%s", r.method, r.target, fmt.Sprintf(format, args...), c.seed,
-			c.directives(c.instance()))
+func (c comparison) fail(r request, format string, args ...any) {
+	c.t.Errorf("%s %s %s\n-first-site %d:\n%s", r.method, r.target, fmt.Sprintf(format, args...), c.seed,
+		c.directives(c.instance()))
+}
+
+// requireAnswer keeps a failed request from counting as one that a rule has stopped. Every origin is up.
+func (c comparison) requireAnswer(r request, res response, err error) {
+	isAborted := strings.HasPrefix(c.rule, "abort") && errors.Is(err, io.ErrUnexpectedEOF)
+	if (err != nil && !isAborted) || res.status == http.StatusBadGateway {
+		c.fail(r, "gets no answer to compare: status %d, %v", res.status, err)
 	}
+}
+
+func (c comparison) send(address string, r request) response {
+	res, err := sendHTTP1(address, r)
+	c.requireAnswer(r, res, err)
+	return res
+}
+
+func (c comparison) follow(address string, r request) visit {
+	v := followFrom(address, r)
+	c.requireAnswer(r, v.response, v.err)
+	return v
+}
+
+func (c comparison) run() (n tally) {
 	for _, target := range c.reads() {
 		r := request{target: target, host: c.host(), header: http.Header{"X-Visitor": {"alice"}}}
-		v := followFrom(c.with, r)
+		v := c.follow(c.with, r)
 		n.requests++
 		switch {
-		case v.isLoop && !followFrom(c.without, r).isLoop && !c.isRedirectedByErrorRoute(r, v):
-			fail(r, "loops at %s", v.address)
+		case v.isLoop && !c.follow(c.without, r).isLoop && !c.isRedirectedByErrorRoute(r, v):
+			c.fail(r, "loops at %s", v.address)
 		case strings.Contains(v.body, "PROTECTED"):
 			if n.protected++; !c.isProtectedPageOpen(r) {
-				fail(r, "gets the protected page, at %s", v.address)
+				c.fail(r, "gets the protected page, at %s", v.address)
 			}
 		case strings.HasPrefix(v.body, "PAGE OF") && !strings.Contains(v.address, "alice"):
 			if n.ownPages++; !strings.HasPrefix(v.header.Get("Cache-Control"), "private") {
-				fail(r, "gets a visitor's own page at %s, with Cache-Control %q", v.address, v.header["Cache-Control"])
+				c.fail(r, "gets a visitor's own page at %s, with Cache-Control %q", v.address, v.header["Cache-Control"])
 			}
 		}
 	}
 	for _, r := range c.writes() {
 		r.host = c.host()
-		res, _ := sendHTTP1(c.with, r) // a rule may abort
+		res := c.send(c.with, r)
 		n.requests++
 		if !strings.HasPrefix(res.body, "WROTE") || res.header.Get("Canonicalize-Error") != "" {
 			continue
@@ -83,7 +112,7 @@ func (c comparison) run(t *testing.T) (n tally) {
 		sent, written := rawurl.Decode(r.target+r.header.Get("Destination")), rawurl.Decode(res.body)
 		for _, part := range []string{";v2", "index.html"} {
 			if strings.Contains(sent, part) && !strings.Contains(written, part) {
-				fail(r, "%s: %s", r.header, res.body)
+				c.fail(r, "%s: %s", r.header, res.body)
 			}
 		}
 	}
@@ -104,7 +133,7 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 		return true
 	}
 	for _, r.target = range []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical} {
-		if r.target != "" && strings.Contains(followFrom(c.without, r).body, "PROTECTED") {
+		if r.target != "" && strings.Contains(c.follow(c.without, r).body, "PROTECTED") {
 			return true
 		}
 	}
@@ -114,7 +143,7 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 // isRedirectedByErrorRoute reports the one loop that the manual admits. The handler cannot see an error route's answer.
 func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
 	r.method, r.target = http.MethodGet, loop.address
-	next, _ := sendHTTP1(c.with, r)
+	next := c.send(c.with, r)
 	return loop.header.Get("X-Error-Route")+next.header.Get("X-Error-Route") != ""
 }
 
