@@ -20,17 +20,20 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 		return
 	}
 	t := trials{r, j}
-	if j.FixesEnding() && t.needEnding() {
+	leadsRound := t.leadsRoundRule()
+	if j.FixesEnding() && (leadsRound || t.redirectMayLoop()) {
 		// A folder's final slash is no trick, so it can stay, unless it hides the path from a later rule.
 		kept := h.decider.KeepingEnding().Request(request)
 		if kept.Refusal != nil || !t.of(j.client, kept.Forward).SkipsRuleOf(t.of(j.client, j.Forward)) {
 			j.Decision = kept
+			leadsRound = t.leadsRoundRule()
 		}
 	}
-	if j.Outcome == decide.Redirected && decide.EndsInSessionID(j.raw) && t.originMayNeedPath() {
+	if decide.EndsInSessionID(j.raw) && t.redirectMayLoop() {
 		j.Outcome, j.Location = decide.Rewritten, ""
+		leadsRound = t.leadsRoundRule()
 	}
-	if j.GoesOn() && t.leadsRoundRule() {
+	if leadsRound {
 		h.decider.TurnAway(&j.Decision, request)
 	}
 }
@@ -61,7 +64,7 @@ func (t trials) leadsRoundRule() bool {
 	rawPath, _ := rawurl.CutQuery(t.raw)
 	path, _ := rawurl.CutQuery(t.Forward)
 	isNewPath := !decide.IsCosmetic(path, rawPath)
-	if !isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw)) {
+	if !t.GoesOn() || (!isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw))) {
 		return false
 	}
 	canonical := t.handler.decider.Original(t.client, t.raw, t.Forward)
@@ -72,18 +75,11 @@ func (t trials) leadsRoundRule() bool {
 	return actual.SkipsRuleOf(direct) || (isNewPath && actual.SkipsGateOf(direct))
 }
 
-// needEnding reports whether it would do harm to take the final slash or the index file off the path.
-func (t trials) needEnding() bool {
-	if t.Outcome != decide.Redirected {
-		return t.leadsRoundRule()
-	}
-	return t.originMayNeedPath()
-}
-
-// originMayNeedPath reports that our redirect could loop. If the origin redirected
+// redirectMayLoop is about a redirect of our own. If the origin redirected
 // from there back to here, the client would have to be given that redirect.
-func (t trials) originMayNeedPath() bool {
-	return t.forbidSecondRequest(t.Location, decide.Spelling{Target: t.raw, AsClient: t.client})
+func (t trials) redirectMayLoop() bool {
+	asSent := decide.Spelling{Target: t.raw, AsClient: t.client}
+	return t.Outcome == decide.Redirected && t.forbidSecondRequest(t.Location, asSent)
 }
 
 // forbidSecondRequest reports whether a client who has sent one target has to send the origin's spelling itself.
