@@ -68,7 +68,8 @@ func (t trials) leadsRoundRule() bool {
 		return false
 	}
 	canonical := t.handler.decider.Original(t.client, t.raw, t.Forward)
-	if isNewPath && !decide.IsStripped(t.client, t.raw) { // a rewrite has hidden what the client would have to send
+	if _, isStripped := decide.StrippedPrefix(t.client, t.raw); isNewPath && !isStripped {
+		// A rewrite has hidden what the client would have to send.
 		canonical = cmp.Or(t.handler.decider.Reference(t.client).Canonical, canonical)
 	}
 	actual, direct := t.of(t.client, t.Forward), t.of(canonical, t.Forward)

@@ -112,6 +112,11 @@ func lastSegment(target string) string {
 	return path[strings.LastIndexByte(path, '/')+1:]
 }
 
+func (x Exchange) prefix() string {
+	prefix, _ := StrippedPrefix(x.Client, x.Raw)
+	return prefix
+}
+
 // asked returns the target that the redirect answers.
 func (x Exchange) asked() string {
 	if len(x.Followed) > 0 {
@@ -136,7 +141,7 @@ func (x Exchange) changesScheme() bool {
 // client's, because some of Caddy's own handlers build it from that.
 func (d *Decider) findLoop(x Exchange) (wanted Spelling, isLoop bool) {
 	sent, err := d.Engine.Target(x.Sent)
-	prefix := StrippedPrefix(x.Client, x.Raw)
+	prefix := x.prefix()
 	for _, base := range []string{prefix + x.asked(), x.Client} {
 		next, _ := x.Resolve(base, x.Location)
 		for _, target := range []string{strings.TrimPrefix(next, prefix), next} {
@@ -175,7 +180,7 @@ func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) boo
 		return true
 	}
 	// Relative links in the page resolve by the number of segments in the address bar.
-	segments := segmentCount(StrippedPrefix(x.Client, x.Raw) + wanted.Target)
+	segments := segmentCount(x.prefix() + wanted.Target)
 	return !x.SetsCookie && segments == segmentCount(x.Client)
 }
 
@@ -202,7 +207,7 @@ func (x Exchange) mayBeEcho(wanted Spelling) bool {
 	sentPath, sentQuery := rawurl.CutQuery(x.Sent)
 	wantedPath, wantedQuery := rawurl.CutQuery(wanted.Target)
 	clientPath, clientQuery := rawurl.CutQuery(x.Client)
-	isRespelled := !isCosmeticPath(clientPath, StrippedPrefix(x.Client, x.Raw)+sentPath)
+	isRespelled := !isCosmeticPath(clientPath, x.prefix()+sentPath)
 	if isRespelled && !isCosmeticPath(wantedPath, sentPath) {
 		return true
 	}

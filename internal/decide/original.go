@@ -31,7 +31,7 @@ func (d *Decider) throughRewrite(client, raw, forward string) string {
 	clientPath, clientQuery := rawurl.CutQuery(client)
 	_, rawQuery := rawurl.CutQuery(raw)
 	path, query := rawurl.CutQuery(forward)
-	if prefix, isStripped := strippedPrefix(client, raw); isStripped {
+	if prefix, isStripped := StrippedPrefix(client, raw); isStripped {
 		path = prefix + path
 	} else {
 		path = clientPath
@@ -46,20 +46,9 @@ func (d *Decider) throughRewrite(client, raw, forward string) string {
 	return path + query
 }
 
-// StrippedPrefix returns what an earlier handler, such as handle_path, has cut
-// off the client's target to make raw.
-func StrippedPrefix(client, raw string) string {
-	prefix, _ := strippedPrefix(client, raw)
-	return prefix
-}
-
-// IsStripped reports that raw is the client's path, or what is left of it without a prefix.
-func IsStripped(client, raw string) bool {
-	_, isStripped := strippedPrefix(client, raw)
-	return isStripped
-}
-
-func strippedPrefix(client, raw string) (prefix string, isStripped bool) {
+// StrippedPrefix returns what an earlier handler, such as handle_path, has cut off the
+// client's target to make raw. isStripped is false if it has changed the path in another way.
+func StrippedPrefix(client, raw string) (prefix string, isStripped bool) {
 	clientPath, _ := rawurl.CutQuery(client)
 	rawPath, _ := rawurl.CutQuery(raw)
 	if prefix, ok := strings.CutSuffix(clientPath, rawPath); ok && prefix == plainFolders(prefix+"/") {
