@@ -101,12 +101,10 @@ func (c *checkpoint) newRequest(w http.ResponseWriter, j *judgement, spelling de
 		return earlier.Get(key)
 	})
 	r, err := prepareAs(c.savedRequest(), spelling.AsClient, repl, w)
-	if err == nil {
-		err = trials{c.savedRequest(), j}.rebindEarlierMaps(r)
-	}
 	if err != nil {
 		return nil, err
 	}
+	trials{c.savedRequest(), j}.rebindEarlierMaps(r)
 	repl.Map(func(key string) (any, bool) {
 		if strings.HasPrefix(key, aboutUpstream) { // forward_auth would copy the dropped answer's fields
 			return nil, false

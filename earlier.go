@@ -8,7 +8,6 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/loaded"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
 // An instance inside handle or route runs after basic_auth, which has then judged
@@ -16,7 +15,8 @@ import (
 
 // heedEarlierRules takes back a decision that would lead round a rule, or into a loop.
 func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *judgement) {
-	if j.Refusal != nil || j.Forward == j.raw || h.readers() == (loaded.Readers{}) {
+	isAsSent := j.Forward == j.raw && j.raw == j.client
+	if j.Refusal != nil || isAsSent || h.readers() == (loaded.Readers{}) {
 		return
 	}
 	t := trials{r, j}
@@ -34,7 +34,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 		leadsRound = t.leadsRoundRule()
 	}
 	if leadsRound {
-		h.decider.TurnAway(&j.Decision, request)
+		h.decider.TurnAway(&j.Decision, request, t.isNewPath())
 	}
 }
 
@@ -44,14 +44,21 @@ type trials struct {
 	*judgement
 }
 
-// of returns the way of a client who has sent one target, of which the instance makes another.
-func (t trials) of(sent, forwarded string) loaded.Trial {
+// sending returns the request of a client who has sent another target, or nil if no client can.
+func (t trials) sending(target string) *http.Request {
 	clone := t.r.Clone(t.r.Context())
 	clone.Method, clone.Host = originalRequest(t.r).Method, t.clientHost
 	repl := caddy.NewReplacer()
-	copyPlaceholders(repl, replacerOf(t.r), []string{"http.error.status_code"}) // which chooses among error routes
-	r, err := prepareAs(clone, sent, repl, nil)
-	if err != nil { // no client can send it
+	// A trial has no error and checks no password, but its routes may read their results.
+	copyPlaceholders(repl, replacerOf(t.r), []string{"http.error.status_code", authenticatedUser})
+	r, _ := prepareAs(clone, target, repl, nil)
+	return r
+}
+
+// of returns the way of a client who has sent one target, of which the instance makes another.
+func (t trials) of(sent, forwarded string) loaded.Trial {
+	r := t.sending(sent)
+	if r == nil {
 		return loaded.Trial{}
 	}
 	return t.handler.place.Try(r, func(r *http.Request) {
@@ -59,21 +66,41 @@ func (t trials) of(sent, forwarded string) loaded.Trial {
 	})
 }
 
+// forwardAuthStops costs the server a second question, so a dry run leaves it out.
+func (t trials) forwardAuthStops(target string) bool {
+	r := t.sending(target)
+	return r != nil && !t.handler.DryRun && t.handler.place.ForwardAuthStops(r)
+}
+
+// canonicalAsClient returns what the client would have sent in place of its target, with any stripped prefix.
+func (t trials) canonicalAsClient() string {
+	return t.handler.decider.Original(t.client, t.raw, t.Forward)
+}
+
+// isNewPath is also true for /app//a inside handle_path, which makes /a of it, because PHP then gets /app/a.
+func (t trials) isNewPath() bool {
+	return decide.IsNewPath(t.raw, t.Forward) || decide.IsNewPath(t.client, t.canonicalAsClient())
+}
+
 // leadsRoundRule reports whether a client who had sent the canonical form would meet more rules than this one.
 func (t trials) leadsRoundRule() bool {
-	rawPath, _ := rawurl.CutQuery(t.raw)
-	path, _ := rawurl.CutQuery(t.Forward)
-	isNewPath := !decide.IsCosmetic(path, rawPath)
-	if !t.GoesOn() || (!isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw))) {
+	if !t.GoesOn() {
 		return false
 	}
-	canonical := t.handler.decider.Original(t.client, t.raw, t.Forward)
+	isNewPath := t.isNewPath()
+	if !isNewPath && (!t.handler.readers().OfQuery || decide.IsCosmetic(t.Forward, t.raw)) {
+		return false
+	}
+	canonical := t.canonicalAsClient()
 	if _, isStripped := decide.StrippedPrefix(t.client, t.raw); isNewPath && !isStripped {
 		// A rewrite has hidden what the client would have to send.
 		canonical = cmp.Or(t.handler.decider.Reference(t.client).Canonical, canonical)
 	}
 	actual, direct := t.of(t.client, t.Forward), t.of(canonical, t.Forward)
-	return actual.SkipsRuleOf(direct) || (isNewPath && actual.SkipsGateOf(direct))
+	if !isNewPath {
+		return actual.SkipsRuleOf(direct)
+	}
+	return actual.SkipsGateOf(direct) || (actual.HasReached && actual.WasRead && t.forwardAuthStops(canonical))
 }
 
 // redirectMayLoop is about a redirect of our own. If the origin redirected
@@ -93,14 +120,11 @@ func (t trials) forbidSecondRequest(sent string, wanted decide.Spelling) bool {
 }
 
 // rebindEarlierMaps makes the map handlers before the instance read a second request, and not the first.
-func (t trials) rebindEarlierMaps(second *http.Request) error {
+func (t trials) rebindEarlierMaps(second *http.Request) {
 	if t.handler.readers() == (loaded.Readers{}) {
-		return nil
+		return
 	}
 	for _, h := range t.of(t.client, t.Forward).Maps {
-		if err := loaded.RunAlone(h, second); err != nil {
-			return err
-		}
+		loaded.RunAlone(h, second) // a map only adds its placeholders, and cannot fail
 	}
-	return nil
 }

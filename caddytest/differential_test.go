@@ -124,14 +124,6 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 	engine, _ := normalize.New(c.policy) // Caddy has loaded it
 	whole, _ := engine.Target(r.target)
 	belowPrefix, _ := engine.Target(withoutPrefix(r.target, c.prefix))
-
-	// Nothing can know what a rule that reads the URL elsewhere would say to the canonical
-	// path. The check has a note for an instance after such a rule.
-	sentPath, _ := rawurl.CutQuery(r.target)
-	path, _ := rawurl.CutQuery(c.prefix + belowPrefix.Canonical)
-	if c.rule == "forward_auth on raw text" && (c.place == inHandle || c.place == inHandlePath) && path != sentPath {
-		return true
-	}
 	for _, r.target = range []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical} {
 		if r.target != "" && strings.Contains(c.follow(c.without, r).body, "PROTECTED") {
 			return true

@@ -15,9 +15,9 @@ import (
 // Any other difference is substantial. /a%2Cb?y&x is cosmetically /a,b?x&y, but
 // /%61 is not /a, because a rule on the raw text tells them apart.
 func IsCosmetic(a, b string) bool {
-	aPath, aQuery := rawurl.CutQuery(a)
-	bPath, bQuery := rawurl.CutQuery(b)
-	return isCosmeticPath(aPath, bPath) && isCosmeticQuery(aQuery, bQuery)
+	_, aQuery := rawurl.CutQuery(a)
+	_, bQuery := rawurl.CutQuery(b)
+	return !IsNewPath(a, b) && isCosmeticQuery(aQuery, bQuery)
 }
 
 // A mark is a decoded byte, with one more bit if it matters that it was escaped.
@@ -41,19 +41,22 @@ func pathMarkAt(path string, i int) (m mark, next int) {
 	return mark(b), i + width
 }
 
-func isCosmeticPath(a, b string) bool {
+// IsNewPath reports a substantial difference between the paths of two targets.
+func IsNewPath(a, b string) bool {
+	a, _ = rawurl.CutQuery(a)
+	b, _ = rawurl.CutQuery(b)
 	if a == b {
-		return true
+		return false
 	}
 	i, j := 0, 0
 	for i < len(a) && j < len(b) {
 		var inA, inB mark
 		inA, i = pathMarkAt(a, i)
 		if inB, j = pathMarkAt(b, j); inA != inB {
-			return false
+			return true
 		}
 	}
-	return i == len(a) && j == len(b)
+	return i < len(a) || j < len(b)
 }
 
 func isCosmeticQuery(a, b string) bool { return a == b || digestOfPairs(a) == digestOfPairs(b) }

@@ -32,18 +32,16 @@ func EndsInSessionID(target string) bool {
 
 // TurnAway is for a request whose canonical form has a rule that it has not met. Whatever the action,
 // the client is sent to that form, where it meets the rule. If that cannot be done, it is refused.
-func (d *Decider) TurnAway(decision *Decision, r *Request) {
-	path, _ := rawurl.CutQuery(r.Target)
-	canonicalPath, _ := rawurl.CutQuery(decision.Forward)
+func (d *Decider) TurnAway(decision *Decision, r *Request, isNewPath bool) {
 	in := policy.Query
-	if !isCosmeticPath(path, canonicalPath) {
+	if isNewPath {
 		in = policy.Path
 		d.redirect(decision, r)
 	}
 	if decision.Outcome == Redirected {
 		return
 	}
-	cause := normalize.Found{Component: in, Finding: policy.Unescaped}
+	cause := normalize.Found{Component: in, Finding: policy.Disguised} // if handle_path has cleaned the path
 	for f := range decision.TargetFindings.All() {
 		if f.Component == in && IsChange(f) { // the findings about spelling come first
 			cause = f

@@ -187,15 +187,15 @@ func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) boo
 // isWithinClients reports a spelling that has the client's own path, and no pair that the client has not sent.
 // An origin may take one redirect to add a slash and another to add a pair, and the client has both.
 func (x Exchange) isWithinClients(wanted Spelling) bool {
-	path, query := rawurl.CutQuery(wanted.AsClient)
-	clientPath, clientQuery := rawurl.CutQuery(x.Client)
+	_, query := rawurl.CutQuery(wanted.AsClient)
+	_, clientQuery := rawurl.CutQuery(x.Client)
 	sent := countPairs(clientQuery)
 	for pair, count := range countPairs(query) {
 		if count > sent[pair] {
 			return false
 		}
 	}
-	return isCosmeticPath(path, clientPath)
+	return !IsNewPath(wanted.AsClient, x.Client)
 }
 
 // mayBeEcho reports a spelling that puts back what the policy has taken out of the client's.
@@ -204,13 +204,12 @@ func (x Exchange) mayBeEcho(wanted Spelling) bool {
 	if !x.MayEcho {
 		return false
 	}
-	sentPath, sentQuery := rawurl.CutQuery(x.Sent)
-	wantedPath, wantedQuery := rawurl.CutQuery(wanted.Target)
-	clientPath, clientQuery := rawurl.CutQuery(x.Client)
-	isRespelled := !isCosmeticPath(clientPath, x.prefix()+sentPath)
-	if isRespelled && !isCosmeticPath(wantedPath, sentPath) {
+	if IsNewPath(x.Client, x.prefix()+x.Sent) && IsNewPath(wanted.Target, x.Sent) {
 		return true
 	}
+	_, sentQuery := rawurl.CutQuery(x.Sent)
+	_, wantedQuery := rawurl.CutQuery(wanted.Target)
+	_, clientQuery := rawurl.CutQuery(x.Client)
 	sent, client := countPairs(sentQuery), countPairs(clientQuery)
 	for pair, count := range countPairs(wantedQuery) {
 		if count > sent[pair] && client[pair] > sent[pair] {

@@ -40,7 +40,7 @@ var rolesByName = map[string]role{
 func roleOf(handler caddyhttp.MiddlewareHandler) role {
 	switch h := handler.(type) {
 	case *reverseproxy.Handler:
-		if isForwardAuth := h.Rewrite != nil && len(h.HandleResponse) > 0; isForwardAuth {
+		if h.Rewrite != nil && len(h.HandleResponse) > 0 { // as forward_auth is
 			return checksInput
 		}
 		return forwards
@@ -62,6 +62,12 @@ func roleOf(handler caddyhttp.MiddlewareHandler) role {
 		return known
 	}
 	return checksInput
+}
+
+// isForwardAuth reports a proxy that only asks for a verdict, and so can be asked twice.
+func isForwardAuth(handler caddyhttp.MiddlewareHandler) bool {
+	proxy, ok := handler.(*reverseproxy.Handler)
+	return ok && roleOf(proxy) == checksInput && proxy.Rewrite.Method == http.MethodGet
 }
 
 func (r role) isRule() bool { return r == denies || r == checksUser || r == checksInput }

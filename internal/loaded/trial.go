@@ -41,12 +41,16 @@ func (t Trial) skips(other Trial, counts func(role) bool) bool {
 // atInstance stands in for the instance.
 func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
 	t := &tryer{Place: p, r: r, atInstance: atInstance}
-	routes := p.Server.Routes
-	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil && p.Server.Errors != nil {
-		routes = p.Server.Errors.Routes
-	}
-	t.throughRoutes(routes, 0)
+	t.run()
 	return t.Trial
+}
+
+// ForwardAuthStops is Try, except that it really asks each forward_auth server before
+// the instance, since nothing else knows their rules. Their answers are thrown away.
+func (p Place) ForwardAuthStops(r *http.Request) bool {
+	t := &tryer{Place: p, r: r, atInstance: func(*http.Request) {}, asksServers: true}
+	t.run()
+	return t.isStopped
 }
 
 type tryer struct {
@@ -55,6 +59,16 @@ type tryer struct {
 	r          *http.Request
 	atInstance func(*http.Request)
 	groups     []string
+
+	asksServers, isStopped bool
+}
+
+func (t *tryer) run() {
+	routes := t.Server.Routes
+	if t.r.Context().Value(caddyhttp.ErrorCtxKey) != nil && t.Server.Errors != nil {
+		routes = t.Server.Errors.Routes
+	}
+	t.throughRoutes(routes, 0)
 }
 
 // A named route may invoke itself.
@@ -100,7 +114,10 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 		if !t.HasReached && caddy.GetModuleName(h) == "map" {
 			t.Maps = append(t.Maps, h)
 		}
-		return RunAlone(h, t.r) == nil
+		return RunAlone(h, t.r)
+	case t.asksServers && !t.HasReached && isForwardAuth(h):
+		t.isStopped = !RunAlone(h, t.r)
+		return !t.isStopped
 	case role != passes:
 		t.met = append(t.met, h)
 		t.WasRead = t.WasRead || (role == checksInput && !t.HasReached)
@@ -108,8 +125,11 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 	return !role.endsRequest()
 }
 
-// RunAlone runs a handler that only prepares a request, without the handlers after it.
-func RunAlone(h caddyhttp.MiddlewareHandler, r *http.Request) error {
-	nothing := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
-	return h.ServeHTTP(httptest.NewRecorder(), r, nothing)
+// RunAlone runs a handler without those after it, and reports whether it lets the request go on.
+func RunAlone(h caddyhttp.MiddlewareHandler, r *http.Request) (goesOn bool) {
+	next := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error {
+		goesOn = true
+		return nil
+	})
+	return h.ServeHTTP(httptest.NewRecorder(), r, next) == nil && goesOn
 }
