@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/caddyserver/caddy/v2"
-
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/loaded"
 )
 
 // An instance inside handle or route runs after basic_auth, which has then judged
@@ -16,7 +13,7 @@ import (
 // heedEarlierRules takes back a decision that would lead round a rule, or into a loop.
 func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *judgement) {
 	isAsSent := j.Forward == j.raw && j.raw == j.client
-	if j.Refusal != nil || isAsSent || h.readers() == (loaded.Readers{}) {
+	if j.Refusal != nil || isAsSent || !h.followsRoutes() {
 		return
 	}
 	t := trials{r, j}
@@ -36,40 +33,6 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	if leadsRound {
 		h.decider.TurnAway(&j.Decision, request, t.isNewPath())
 	}
-}
-
-// trials asks the routes about a request's other URLs.
-type trials struct {
-	r *http.Request
-	*judgement
-}
-
-// sending returns the request of a client who has sent another target, or nil if no client can.
-func (t trials) sending(target string) *http.Request {
-	clone := t.r.Clone(t.r.Context())
-	clone.Method, clone.Host = originalRequest(t.r).Method, t.clientHost
-	repl := caddy.NewReplacer()
-	// A trial has no error and checks no password, but its routes may read their results.
-	copyPlaceholders(repl, replacerOf(t.r), []string{"http.error.status_code", authenticatedUser})
-	r, _ := prepareAs(clone, target, repl, nil)
-	return r
-}
-
-// of returns the way of a client who has sent one target, of which the instance makes another.
-func (t trials) of(sent, forwarded string) loaded.Trial {
-	r := t.sending(sent)
-	if r == nil {
-		return loaded.Trial{}
-	}
-	return t.handler.place.Try(r, func(r *http.Request) {
-		_ = writeTarget(r, "", forwarded) // applying the decision reports that
-	})
-}
-
-// forwardAuthStops costs the server a second question, so a dry run leaves it out.
-func (t trials) forwardAuthStops(target string) bool {
-	r := t.sending(target)
-	return r != nil && !t.handler.DryRun && t.handler.place.ForwardAuthStops(r)
 }
 
 // canonicalAsClient returns what the client would have sent in place of its target, with any stripped prefix.
@@ -112,19 +75,9 @@ func (t trials) redirectMayLoop() bool {
 
 // forbidSecondRequest reports whether a client who has sent one target has to send the origin's spelling itself.
 func (t trials) forbidSecondRequest(sent string, wanted decide.Spelling) bool {
-	if t.handler.readers() == (loaded.Readers{}) {
+	if !t.handler.followsRoutes() {
 		return false
 	}
 	actual := t.of(sent, wanted.Target)
 	return !actual.HasReached || actual.WasRead || actual.SkipsGateOf(t.of(wanted.AsClient, wanted.Target))
-}
-
-// rebindEarlierMaps makes the map handlers before the instance read a second request, and not the first.
-func (t trials) rebindEarlierMaps(second *http.Request) {
-	if t.handler.readers() == (loaded.Readers{}) {
-		return
-	}
-	for _, h := range t.of(t.client, t.Forward).Maps {
-		loaded.RunAlone(h, second) // a map only adds its placeholders, and cannot fail
-	}
 }

@@ -76,17 +76,14 @@ func serveFollowing(w http.ResponseWriter, r *http.Request, next caddyhttp.Handl
 	return err
 }
 
-const (
-	aboutUpstream     = "http.reverse_proxy."
-	authenticatedUser = "http.auth.user.id"
-)
+const aboutUpstream = "http.reverse_proxy."
 
 // describeFinalAnswer is for the access log and the earlier handlers, which read the first request's placeholders.
 func (f *follower) describeFinalAnswer(header http.Header) {
 	if f.placeholders == nil {
 		return
 	}
-	names := []string{authenticatedUser}
+	names := []string{"http.auth.user.id"}
 	for name := range strings.FieldsSeq(`status_code status_text duration duration_ms retries upstream.address
 		upstream.hostport upstream.host upstream.port upstream.latency upstream.latency_ms upstream.duration
 		upstream.duration_ms`) {

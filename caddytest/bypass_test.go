@@ -99,6 +99,9 @@ func passwordHash(t *testing.T) string {
 	return string(hash)
 }
 
+// asAnn returns the header of a visitor who has that password.
+func asAnn() http.Header { return http.Header{"Authorization": {"Basic YW5uOnNlY3JldA=="}} }
+
 // eachOrigin runs a test for each real server, with the directives that lead to it.
 func eachOrigin(t *testing.T, test func(t *testing.T, origin string)) {
 	root := protectedRoot(t)

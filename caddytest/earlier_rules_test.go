@@ -61,6 +61,19 @@ func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
 	}
 }
 
+func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
+	password := " {\nann " + passwordHash(t) + "\n}\n"
+	const guard = "canonicalize {\npreset guard\n}\n"
+	e := startEdge(t, "basic_auth"+password+
+		"route {\n@ann {\npath /admin/*\nvars {http.auth.user.id} ann\n}\nrespond @ann 403\n"+guard+"}")
+	e.expectRefused(t, request{target: "/admin;x/a", header: asAnn()}, "path.path_param")
+
+	e.serve(t, "route {\n@keyless not header X-Key 1\nrespond @keyless 403\nrequest_header -X-Key\n"+
+		"basic_auth /admin/*"+password+guard+"}")
+	withKey := request{target: "/admin;x/a", header: http.Header{"X-Key": {"1"}}}
+	expect(t, "a key that the site has removed", followFrom(e.plain, withKey).status, http.StatusUnauthorized)
+}
+
 func TestAnInstanceAfterARuleServesHonestLinks(t *testing.T) {
 	e := startEdge(t, "basic_auth /admin/* {\nann "+passwordHash(t)+"\n}\nredir /blog /blog/\n"+
 		"@bare {\npath /\nquery \"\"\n}\nredir @bare /en\n@css path *.css\nhandle @css {\nfile_server\n}\n"+

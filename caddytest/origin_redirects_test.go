@@ -145,7 +145,7 @@ func TestTheSecondRequestMeetsTheSameHandlers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e.serve(t, "log\nlog_append once 1\nheader +X-Site 1\nheader {\n+X-Deferred 1\ndefer\n}\n"+c.site)
 			for _, over := range protocols {
-				signedIn := http.Header{"Authorization": {"Basic YW5uOnNlY3JldA=="}}
+				signedIn := asAnn()
 				res := e.send(t, request{over: over, target: "/app/a?b=c%2Cd", header: signedIn})
 				expect(t, over.String(), fmt.Sprint(res.status, " ", strings.TrimSpace(res.body)), "200 "+c.want)
 				expect(t, "trips", len(origin.take()), 2)

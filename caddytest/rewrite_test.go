@@ -111,7 +111,7 @@ func TestAuthenticationSeesTheCanonicalPath(t *testing.T) {
 	for _, over := range protocols {
 		for _, target := range []string{"/%61dmin", "/x/../admin", "/x/%2e%2E/admin", `/x\..\admin`} {
 			e.answered(t, request{over: over, target: target}, http.StatusUnauthorized)
-			signedIn := request{over: over, target: target, header: http.Header{"Authorization": {"Basic YW5uOnNlY3JldA=="}}}
+			signedIn := request{over: over, target: target, header: asAnn()}
 			expect(t, target, e.proxied(t, signedIn).target, "/admin")
 		}
 		e.expectRefused(t, request{over: over, target: "/a%2Fb/../admin/x"}, "path.ambiguous_traversal")

@@ -122,7 +122,9 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 		t.met = append(t.met, h)
 		t.WasRead = t.WasRead || (role == checksInput && !t.HasReached)
 	}
-	return !role.endsRequest()
+	// The real request has got past this refusal, perhaps by a header field that is gone by now.
+	mayBeMistaken := role == denies && !t.HasReached
+	return !role.endsRequest() || mayBeMistaken
 }
 
 // RunAlone runs a handler without those after it, and reports whether it lets the request go on.
