@@ -16,13 +16,13 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	if j.Refusal != nil || isAsSent || !h.followsRoutes() {
 		return
 	}
-	t := trials{r, j}
+	t, decider := trials{r, j}, h.decider
 	leadsRound := t.leadsRoundRule()
 	if j.FixesEnding() && (leadsRound || t.redirectMayLoop()) {
 		// A folder's final slash is no trick, so it can stay, unless it hides the path from a later rule.
-		kept := h.decider.KeepingEnding().Request(request)
+		kept := decider.KeepingEnding().Request(request)
 		if kept.Refusal != nil || !t.of(j.client, kept.Forward).SkipsRuleOf(t.of(j.client, j.Forward)) {
-			j.Decision = kept
+			j.Decision, decider = kept, decider.KeepingEnding()
 			leadsRound = t.leadsRoundRule()
 		}
 	}
@@ -30,9 +30,17 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 		j.Outcome, j.Location = decide.Rewritten, ""
 		leadsRound = t.leadsRoundRule()
 	}
-	if leadsRound {
-		h.decider.TurnAway(&j.Decision, request, t.isNewPath())
+	if !leadsRound {
+		return
 	}
+	// A rule may have admitted ?preview=1, which "only page" would turn into the whole page.
+	withPairs := *j
+	withPairs.Decision = decider.KeepingUnlistedPairs(*request)
+	if withPairs.GoesOn() && withPairs.Forward != j.Forward && !(trials{r, &withPairs}).leadsRoundRule() {
+		j.Decision = withPairs.Decision
+		return
+	}
+	decider.TurnAway(&j.Decision, request, t.isNewPath())
 }
 
 // canonicalAsClient returns what the client would have sent in place of its target, with any stripped prefix.
@@ -59,6 +67,7 @@ func (t trials) leadsRoundRule() bool {
 		// A rewrite has hidden what the client would have to send.
 		canonical = cmp.Or(t.handler.decider.Reference(t.client).Canonical, canonical)
 	}
+	canonical = t.handler.decider.WithNamedPairs(canonical, t.client)
 	actual, direct := t.of(t.client, t.Forward), t.of(canonical, t.Forward)
 	if !isNewPath {
 		return actual.SkipsRuleOf(direct)

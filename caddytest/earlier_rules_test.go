@@ -46,11 +46,6 @@ func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
 				"canonicalize {\nquery {\nparam view any_case\n}\n}\n" + app + "\n}",
 			"/admin/a?VIEW=staff",
 		},
-		"the query": {
-			"@full not query preview=1\nforward_auth @full " + kit.denyingAuth + " {\nuri /\n}" +
-				inHandle("", "query {\nonly page\n}", app),
-			"/admin/a?preview=1",
-		},
 	} {
 		e.serve(t, c.site)
 		for link := range strings.FieldsSeq(c.links) {
@@ -138,4 +133,23 @@ func TestAnEarlierForwardAuthIsAskedAboutANewPath(t *testing.T) {
 	e.serve(t, site("handle", "dry_run"))
 	e.expectForwarded(t, "/%61dmin/a", "/%61dmin/a")
 	expect(t, "the questions of a dry run", questions(), "GET /%61dmin/a; ")
+}
+
+func TestAParameterThatAnEarlierRuleHasRead(t *testing.T) {
+	e := newEdge(t)
+	site := func(admitted, lines string) string {
+		return "@others not query " + admitted + "\nbasic_auth @others {\nann " + passwordHash(t) + "\n}\n" +
+			"handle {\ncanonicalize {\n" + lines + "\n}\n}"
+	}
+	e.serve(t, site("key=s3", "query {\ndrop key\n}"))
+	e.expectForwarded(t, "/a?key=s3", "/a", "/%61?b=1&key=s3", "/a?b=1")
+	e.serve(t, site("utm_source=*", "fix tracking_param"))
+	e.expectForwarded(t, "/a?utm_source=ad", "/a")
+
+	// Nobody has said that the origin can do without this one, and the rule has admitted only a preview.
+	for _, action := range []string{"action rewrite", "action redirect"} {
+		e.serve(t, site("preview=1", action+"\npreset cache\nquery {\nonly page\ndrop debug\n}"))
+		e.expectForwarded(t, "/a?preview=1&debug=1&page=2", "/a?page=2&preview=1")
+		expect(t, "with no such pair", e.proxied(t, request{target: "/a?x=1", header: asAnn()}).target, "/a")
+	}
 }

@@ -37,7 +37,8 @@ type Decider struct {
 	asForwarded func() *normalize.Normalizer
 	signedNames *nameset.Set
 
-	keepingEnding func() *Decider
+	// These are for an instance after an access rule.
+	keepingEnding, keepingUnlisted func() *Decider
 
 	urlFields []string // the request header fields that hold URLs
 }
@@ -56,7 +57,7 @@ func New(s config.Settings) (*Decider, error) {
 		urlFields: []string{destinationField, ifField},
 	}
 	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
-	d.keepingEnding = sync.OnceValue(d.newKeepingEnding)
+	d.keepingEnding, d.keepingUnlisted = sync.OnceValue(d.newKeepingEnding), sync.OnceValue(d.newKeepingUnlisted)
 	for _, field := range s.Headers {
 		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
 			d.urlFields = append(d.urlFields, field)
@@ -98,9 +99,14 @@ func asForwarded(s config.Settings, rules *policy.Rules) policy.Policy {
 }
 
 func withoutDrops(p policy.Policy) policy.Policy {
-	p.Query.Drop, p.Query.Only = nil, nil
+	return inEachLayer(p, func(p *policy.Policy) { p.Query.Drop, p.Query.Only = nil, nil })
+}
+
+// inEachLayer returns a copy of p, with a change to it and to each of its bases.
+func inEachLayer(p policy.Policy, change func(*policy.Policy)) policy.Policy {
+	change(&p)
 	if p.Base != nil {
-		p.Base = new(withoutDrops(*p.Base))
+		p.Base = new(inEachLayer(*p.Base, change))
 	}
 	return p
 }

@@ -23,6 +23,25 @@ func (d *Decider) newKeepingEnding() *Decider {
 	return keeping
 }
 
+// KeepingUnlistedPairs decides about a request as if the policy had no "only", and without a redirect.
+func (d *Decider) KeepingUnlistedPairs(r Request) Decision {
+	r.IsAltered = true
+	return d.keepingUnlisted().Request(&r)
+}
+
+// WithNamedPairs gives canonical the pairs of the client's target that drop or the tracking list removes. The
+// operator has named those, so a rule may admit a visitor by ?key=1, and "drop key" then hide that from the origin.
+func (d *Decider) WithNamedPairs(canonical, client string) string {
+	return withPairs(canonical, d.keepingUnlisted().Engine.Dropped(client))
+}
+
+func (d *Decider) newKeepingUnlisted() *Decider {
+	s := d.Settings
+	s.Policy = inEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
+	keeping, _ := New(s) // it only takes a setting away
+	return keeping
+}
+
 // EndsInSessionID reports a path whose only parameter is a Java session id in its last segment.
 func EndsInSessionID(target string) bool {
 	path, _ := rawurl.CutQuery(target)
