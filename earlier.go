@@ -18,7 +18,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	}
 	t, decider := trials{r, j}, h.decider
 	leadsRound := t.leadsRoundRule()
-	if j.FixesEnding() && (leadsRound || t.redirectMayLoop()) {
+	if j.FixesEnding() && (leadsRound || t.riskOfLoop() != none) {
 		// A folder's final slash is no trick, so it can stay, unless it hides the path from a later rule.
 		kept := decider.KeepingEnding().Request(request)
 		if kept.Refusal != nil || !t.of(j.client, kept.Forward).SkipsRuleOf(t.of(j.client, j.Forward)) {
@@ -26,7 +26,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 			leadsRound = t.leadsRoundRule()
 		}
 	}
-	if decide.EndsInSessionID(j.raw) && t.redirectMayLoop() {
+	if t.riskOfLoop() == certain {
 		j.Outcome, j.Location = decide.Rewritten, ""
 		leadsRound = t.leadsRoundRule()
 	}
@@ -75,18 +75,40 @@ func (t trials) leadsRoundRule() bool {
 	return actual.SkipsGateOf(direct) || (actual.HasReached && actual.WasRead && t.forwardAuthStops(canonical))
 }
 
-// redirectMayLoop is about a redirect of our own. If the origin redirected
-// from there back to here, the client would have to be given that redirect.
-func (t trials) redirectMayLoop() bool {
-	asSent := decide.Spelling{Target: t.raw, AsClient: t.client}
-	return t.Outcome == decide.Redirected && t.forbidSecondRequest(t.Location, asSent)
+// A risk says whether a second request would get round a rule.
+type risk uint8
+
+const (
+	none     risk = iota
+	possible      // an earlier rule may have read the URL, as forward_auth and plugins do
+	certain
+)
+
+// riskOfSecondRequest is for a client who has sent one target, and whose origin wants another spelling.
+func (t trials) riskOfSecondRequest(sent string, wanted decide.Spelling) risk {
+	switch actual := t.of(sent, wanted.Target); {
+	case actual.SkipsGateOf(t.of(wanted.AsClient, wanted.Target)):
+		return certain
+	case actual.WasRead || !actual.HasReached:
+		return possible
+	}
+	return none
 }
 
-// forbidSecondRequest reports whether a client who has sent one target has to send the origin's spelling itself.
-func (t trials) forbidSecondRequest(sent string, wanted decide.Spelling) bool {
-	if !t.handler.followsRoutes() {
-		return false
+// riskOfLoop is about a redirect of our own. If the origin redirected from there back to
+// here, and no second request could be made, the client would have to be given that redirect.
+func (t trials) riskOfLoop() risk {
+	if t.Outcome != decide.Redirected {
+		return none
 	}
-	actual := t.of(sent, wanted.Target)
-	return !actual.HasReached || actual.WasRead || actual.SkipsGateOf(t.of(wanted.AsClient, wanted.Target))
+	return t.riskOfSecondRequest(t.Location, decide.Spelling{Target: t.raw, AsClient: t.client})
+}
+
+// forbidSecondRequest is the SkipsRule of a decide.Exchange.
+func (t trials) forbidSecondRequest(wanted decide.Spelling, isOnlyWay bool) bool {
+	risk := t.riskOfSecondRequest(t.client, wanted)
+	if risk == possible && isOnlyWay {
+		return t.forwardAuthStops(wanted.AsClient)
+	}
+	return risk != none
 }

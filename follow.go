@@ -123,16 +123,17 @@ func (f *follower) judgeAnswer(status int, header http.Header) (follow decide.Sp
 
 func (f *follower) exchange(status int, header http.Header, setsCookie bool) decide.Exchange {
 	r := f.start.savedRequest()
-	return decide.Exchange{
+	x := decide.Exchange{
 		Site:   decide.Site{Scheme: f.scheme, Host: f.Host},
 		Client: f.client, Raw: f.raw, Sent: f.Forward,
 		Location: header.Get("Location"), Status: status, Header: header, SetsCookie: setsCookie,
 		RequestHeader: r.Header, HeaderLimit: f.handler.headerLimit(),
 		Followed: f.followed, MayEcho: f.mayEcho,
-		SkipsRule: func(wanted decide.Spelling) bool {
-			return trials{r, f.judgement}.forbidSecondRequest(f.client, wanted)
-		},
 	}
+	if f.handler.followsRoutes() {
+		x.SkipsRule = trials{r, f.judgement}.forbidSecondRequest
+	}
+	return x
 }
 
 func (f *follower) noteDropped(mend decide.Mend, cookies, vary []string) {

@@ -138,6 +138,56 @@ func TestAnOriginMayNeedTwoRedirectsAfterARule(t *testing.T) {
 	expect(t, "a session in the path", v.body, "PAGE OF alice")
 }
 
+func TestActionRedirectAfterARuleSendsNoVisitorInCircles(t *testing.T) {
+	e, origin := newEdge(t), startMockOrigin(t, nil)
+	auth := startMockOrigin(t, nil)
+	for _, c := range []struct{ lines, link, wanted, matcher string }{
+		{"fix empty_value", "/s", "/s?q=", "query q=*"},
+		{"fix path_case", "/wiki/foo", "/wiki/Foo", "path_regexp Foo"},
+		{"fix repeated_slash", "/a/b", "/a//b", "expression {uri}.contains('//')"},
+		{"preset guard", "/b", "/b;v=1", "path *;v=1"},
+		{"query {\nparam page default 1\n}", "/l", "/l?page=1", "query page=1"},
+		{"", "/a-b", "/a%2Db", "expression {uri}.contains('%')"},
+	} {
+		origin.setAnswer(insisting(func(string) string { return c.wanted }, false))
+		auth.setAnswer(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("X-Forwarded-Uri") == c.wanted && r.Header.Get("Cookie") == "" {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+		})
+		for _, matcher := range []string{"*", "@own"} {
+			e.serve(t, "@own "+c.matcher+"\nforward_auth "+matcher+" "+auth.address+" {\nuri /\n}\n"+
+				"handle {\ncanonicalize {\naction redirect\n"+c.lines+"\n}"+origin.proxy()+"}")
+			what := c.link + " after a rule for " + matcher
+			expect(t, what, e.browse(c.link).status, http.StatusUnauthorized)
+			for _, link := range []string{c.link, c.wanted} {
+				signedIn := followFrom(e.plain, request{target: link, header: http.Header{"Cookie": {"a=1"}}})
+				expect(t, what+", signed in", signedIn.body, c.wanted)
+			}
+		}
+	}
+}
+
+func TestASecondRequestGetsPastNoRuleForAValue(t *testing.T) {
+	e, origin := newEdge(t), startMockOrigin(t, nil)
+	for _, c := range []struct{ lines, link, wanted, matcher string }{
+		{"query {\nonly page\n}", "/me?view=x", "/me?view=staff", "query view=staff"},
+		{"preset guard", "/doc;v=x", "/doc;v=draft", "path /doc;v=draft"},
+	} {
+		origin.setAnswer(insisting(func(string) string { return c.wanted }, false))
+		e.serve(t, "@own "+c.matcher+"\nbasic_auth @own {\nann "+passwordHash(t)+"\n}\n"+
+			"handle {\ncanonicalize {\n"+c.lines+"\n}"+origin.proxy()+"}")
+		expect(t, c.link, e.browse(c.link).status, http.StatusUnauthorized)
+		expect(t, c.link+", signed in", followFrom(e.plain, request{target: c.link, header: asAnn()}).body, c.wanted)
+	}
+
+	auth := startMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	origin.setAnswer(insisting(habits["a tracking parameter"], true))
+	e.serve(t, "forward_auth "+auth.address+" {\nuri /\n}\n"+
+		"handle {\ncanonicalize {\nfix tracking_param\n}"+origin.proxy()+"}")
+	e.expectPage(t, "/a?utm_term=1") // the value is new each time
+}
+
 func TestASecondRequestHasNothingOfTheDroppedAnswer(t *testing.T) {
 	auth := startMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
 	origin := startMockOrigin(t, escapesOneComma)

@@ -1,10 +1,7 @@
 package decide
 
 import (
-	"strings"
-
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -40,13 +37,6 @@ func (d *Decider) newKeepingUnlisted() *Decider {
 	s.Policy = inEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
 	keeping, _ := New(s) // it only takes a setting away
 	return keeping
-}
-
-// EndsInSessionID reports a path whose only parameter is a Java session id in its last segment.
-func EndsInSessionID(target string) bool {
-	path, _ := rawurl.CutQuery(target)
-	_, parameter := rawurl.CutBefore(path, ";")
-	return parameter != "" && !strings.Contains(parameter, "/") && FirstCutOfName(path) < 0
 }
 
 // TurnAway is for a request whose canonical form has a rule that it has not met. Whatever the action,

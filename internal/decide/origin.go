@@ -34,8 +34,9 @@ type Exchange struct {
 	// MayEcho is set if placeholders such as {orig_uri} hold something that the policy took out.
 	MayEcho bool
 
-	// SkipsRule reports whether a second request would get round an access rule. It may be nil.
-	SkipsRule func(Spelling) bool
+	// SkipsRule reports whether a second request would get round an access rule, and is nil if there is none.
+	// isOnlyWay is set if the client cannot get to the spelling itself, so that a mere doubt would mean a loop.
+	SkipsRule func(wanted Spelling, isOnlyWay bool) bool
 }
 
 // A Spelling is a target for a second request.
@@ -162,18 +163,21 @@ func (d *Decider) findLoop(x Exchange) (wanted Spelling, isLoop bool) {
 // past it. location is what the client would be given.
 func (d *Decider) shouldFollow(x Exchange, wanted Spelling, location string) bool {
 	next, _ := x.Resolve(x.Client, location)
-	isNewToRules := !IsCosmetic(wanted.Target, x.asked()) && !x.isWithinClients(wanted)
-	switch {
-	case len(x.Followed) >= mostFollowed:
+	isThere := d.addressOf(next) == d.addressOf(x.Client)
+	ownRequest := Request{Method: http.MethodGet, Target: wanted.Target, Header: x.RequestHeader}
+	if len(x.Followed) >= mostFollowed {
 		return false
-	case d.addressOf(next) == d.addressOf(x.Client):
-		return true
-	case x.SkipsRule != nil && isNewToRules && x.SkipsRule(wanted):
-		return false
-	case len(x.Followed) > 0: // from there the client would be sent to the first spelling again
+	}
+	if x.SkipsRule != nil && !IsCosmetic(wanted.Target, x.asked()) && !x.isWithinClients(wanted) {
+		// After a rule, the handler sends no client back for a final slash or an index file.
+		if there := d.KeepingEnding().Request(&ownRequest); x.SkipsRule(wanted, isThere || !there.GoesOn()) {
+			return false
+		}
+	}
+	if isThere || len(x.Followed) > 0 { // from there the client would be sent to the first spelling again
 		return true
 	}
-	switch there := d.Request(&Request{Method: http.MethodGet, Target: wanted.Target, Header: x.RequestHeader}); {
+	switch there := d.Request(&ownRequest); {
 	case there.IsSpared: // only the client can sign the other URL
 		return false
 	case !there.GoesOn():
