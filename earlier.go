@@ -35,7 +35,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	}
 	// A rule may have admitted ?preview=1, which "only page" would turn into the whole page.
 	withPairs := *j
-	withPairs.Decision = decider.KeepingUnlistedPairs(*request)
+	withPairs.Decision = decider.KeepingPairs().Request(request)
 	if withPairs.GoesOn() && withPairs.Forward != j.Forward && !(trials{r, &withPairs}).leadsRoundRule() {
 		j.Decision = withPairs.Decision
 		return

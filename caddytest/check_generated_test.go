@@ -114,7 +114,10 @@ func isSamePath(a, b string) bool {
 
 func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 	e, kit := newEdge(t), newSiteKit(t)
-	for _, noPathRule := range []string{"none", "respond by address", "forward_auth on raw text", "a gate of its own"} {
+	for _, noPathRule := range []string{
+		"none", "respond by address", "forward_auth on raw text", "a gate of its own",
+		"basic_auth but a key", "basic_auth for a pair",
+	} {
 		delete(kit.rules, noPathRule)
 	}
 	// The list is right for some rules and places, and not for others.

@@ -80,6 +80,8 @@ func (k *siteKit) writeParts() {
 		"basic_auth":               "basic_auth ADMIN/*" + password,
 		"basic_auth with its root": "@admin path ADMIN ADMIN/*\nbasic_auth @admin" + password,
 		"basic_auth but public":    "@closed not path PUBLIC/* /me/*\nbasic_auth @closed" + password,
+		"basic_auth but a key":     "@keyless not query view=1\nbasic_auth @keyless" + password,
+		"basic_auth for a pair":    "@search query q=*\nbasic_auth @search" + password,
 		"forward_auth":             forwardAuth("ADMIN/* ", k.denyingAuth),
 		"forward_auth on raw text": forwardAuth("", k.rawPrefixAuth),
 		"respond":                  "route ADMIN/* {\nrespond 403\n}",
@@ -140,7 +142,8 @@ var waysToStayPrivate = map[string]struct {
 	"cookie": {301, "Set-Cookie", "session=1"}, "found": {302, "X-None", "1"}, "session": {307, "X-None", "1"},
 }
 
-// routeWithRedirects wants a slash after a folder and lower-case hex, and sends each visitor to a page of their own.
+// routeWithRedirects wants a slash after a folder, lower-case hex, a capital and an empty pair.
+// It sends each visitor to a page of their own.
 func routeWithRedirects(w http.ResponseWriter, r *http.Request) {
 	sent, query := rawurl.CutQuery(r.RequestURI)
 	visitor, name := r.Header.Get("X-Visitor"), path.Base(pathParameter.ReplaceAllString(sent, ""))
@@ -158,6 +161,10 @@ func routeWithRedirects(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(way.status)
 	case isFolder && !strings.HasSuffix(sent, "/"):
 		redirectTo(w, "./"+path.Base(sent)+"/"+query)
+	case name == "wiki":
+		redirectTo(w, "Wiki"+query)
+	case name == "search" && query == "":
+		redirectTo(w, "?q=")
 	case habits["lower-case hex"](query) != query:
 		redirectTo(w, habits["lower-case hex"](query))
 	default:
@@ -204,6 +211,7 @@ func (k *siteKit) site(t checker, seed uint64) generatedSite {
 	if r.IntN(2) == 0 { // random policies seldom have several of these together
 		s.policy = pickOne[testkit.Settings](r, "tolerant", "strict | preset guard", "tolerant | query only page",
 			"tolerant | preset guard cache | fix trailing_slash index_file tracking_param",
+			"tolerant | fix path_case empty_value repeated_slash",
 			"tolerant | fix backslash encoded_slash path_case path_param | query drop view").Policy(t)
 	}
 	if r.IntN(3) == 0 {
@@ -264,6 +272,17 @@ func (s generatedSite) reads() (targets []string) {
 	for i := 0; i < 4 && s.origin == "redirecting"; i++ {
 		targets = append(targets, s.prefix+"/me/"+pickKey(r, waysToStayPrivate)+
 			pickOne(r, "", "?utm_id=1", "?a=%7e", ";a"))
+	}
+	return targets
+}
+
+// links returns honest links to public pages.
+func (s generatedSite) links() (targets []string) {
+	r := rand.New(rand.NewPCG(s.seed, 19))
+	for range 4 {
+		targets = append(targets, s.prefix+"/public"+
+			pickOne(r, "", "/", "/s.txt", "/index.html", "/wiki", "/Wiki", "/search", "/s.txt;jsessionid=1")+
+			pickOne(r, "", "", "?utm_id=1", "?view=1", "?view=1&page=2&a=%7e", "?q="))
 	}
 	return targets
 }

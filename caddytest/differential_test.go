@@ -13,8 +13,11 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 var (
@@ -30,7 +33,7 @@ type comparison struct {
 }
 
 // A tally counts how often each property was put to the test.
-type tally struct{ requests, protected, writes, ownPages int }
+type tally struct{ requests, protected, writes, ownPages, links int }
 
 func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
 	const sitesInAConfig = 50
@@ -50,12 +53,13 @@ func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
 		e.load(t, adapt(t, caddyfile))
 		for _, n := range inParallel(batch, comparison.run) {
 			total = tally{total.requests + n.requests, total.protected + n.protected, total.writes + n.writes,
-				total.ownPages + n.ownPages}
+				total.ownPages + n.ownPages, total.links + n.links}
 		}
 		kit.closeConnections()
 	}
 	t.Logf("%d configs: %+v", *generatedSites, total)
-	expect(t, "each property was put to the test", min(total.protected, total.writes, total.ownPages) > 10, true)
+	fewest := min(total.protected, total.writes, total.ownPages, total.links)
+	expect(t, "each property was put to the test", fewest > 10, true)
 }
 
 func (c comparison) fail(r request, format string, args ...any) {
@@ -101,6 +105,19 @@ func (c comparison) run() (n tally) {
 			}
 		}
 	}
+	for _, target := range c.links() {
+		r := request{target: target, host: c.host()}
+		v, stock := c.follow(c.with, r), c.follow(c.without, r)
+		n.requests++
+		if stock.status != http.StatusOK {
+			continue
+		}
+		n.links++
+		isTurnedAway := v.header.Get("Canonicalize-Error") != "" && !c.isRefusedByPolicy(v.address)
+		if isTurnedAway || (v.isLoop && !c.isRedirectedByErrorRoute(r, v)) {
+			c.fail(r, "ends at %s with %d, where stock Caddy gives the page", v.address, v.status)
+		}
+	}
 	for _, r := range c.writes() {
 		r.host = c.host()
 		res := c.send(c.with, r)
@@ -124,12 +141,26 @@ func (c comparison) isProtectedPageOpen(r request) bool {
 	engine, _ := normalize.New(c.policy) // Caddy has loaded it
 	whole, _ := engine.Target(r.target)
 	belowPrefix, _ := engine.Target(withoutPrefix(r.target, c.prefix))
-	for _, r.target = range []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical} {
+	targets := []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical}
+	if c.rule == "basic_auth but a key" && strings.HasSuffix(r.target, "?view=1") { // it opens every path
+		path, _ := rawurl.CutQuery(belowPrefix.Canonical)
+		targets = append(targets, c.prefix+path+"?view=1")
+	}
+	for _, r.target = range targets {
 		if r.target != "" && strings.Contains(c.follow(c.without, r).body, "PROTECTED") {
 			return true
 		}
 	}
 	return false
+}
+
+func (c comparison) isRefusedByPolicy(target string) bool {
+	settings := config.Settings{Policy: c.policy}
+	if action, ok := strings.CutPrefix(c.setting, "action "); ok {
+		settings.Action = policy.Action(action)
+	}
+	decider, _ := decide.New(settings) // Caddy has loaded it
+	return decider.Reference(withoutPrefix(target, c.prefix)).Refusal != nil
 }
 
 // isRedirectedByErrorRoute reports the one loop that the manual admits. The handler cannot see an error route's answer.

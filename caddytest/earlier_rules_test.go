@@ -147,9 +147,15 @@ func TestAParameterThatAnEarlierRuleHasRead(t *testing.T) {
 	e.expectForwarded(t, "/a?utm_source=ad", "/a")
 
 	// Nobody has said that the origin can do without this one, and the rule has admitted only a preview.
-	for _, action := range []string{"action rewrite", "action redirect"} {
+	for _, action := range []string{"action rewrite", "action redirect 302", "action reject"} {
 		e.serve(t, site("preview=1", action+"\npreset cache\nquery {\nonly page\ndrop debug\n}"))
 		e.expectForwarded(t, "/a?preview=1&debug=1&page=2", "/a?page=2&preview=1")
 		expect(t, "with no such pair", e.proxied(t, request{target: "/a?x=1", header: asAnn()}).target, "/a")
 	}
+	e.serve(t, site("preview=1", "query {\nparam * default 1\n}"))
+	e.expectForwarded(t, "/a?preview=1", "/a?preview=1")
+	e.serve(t, site("preview=", "fix empty_value"))
+	e.expectForwarded(t, "/a?preview=", "/a?preview=")
+	e.serve(t, site("view=public", "query {\nparam view repeats last\n}"))
+	e.expectRefused(t, request{target: "/a?view=public&view=staff"}, "query.repeated_name")
 }

@@ -20,22 +20,23 @@ func (d *Decider) newKeepingEnding() *Decider {
 	return keeping
 }
 
-// KeepingUnlistedPairs decides about a request as if the policy had no "only", and without a redirect.
-func (d *Decider) KeepingUnlistedPairs(r Request) Decision {
-	r.IsAltered = true
-	return d.keepingUnlisted().Request(&r)
-}
+// KeepingPairs returns the Decider that rewrites, and removes pairs only by their names.
+func (d *Decider) KeepingPairs() *Decider { return d.keepingPairs() }
 
 // WithNamedPairs gives canonical the pairs of the client's target that drop or the tracking list removes. The
 // operator has named those, so a rule may admit a visitor by ?key=1, and "drop key" then hide that from the origin.
 func (d *Decider) WithNamedPairs(canonical, client string) string {
-	return withPairs(canonical, d.keepingUnlisted().Engine.Dropped(client))
+	return withPairs(canonical, d.keepingPairs().Engine.Dropped(client))
 }
 
-func (d *Decider) newKeepingUnlisted() *Decider {
-	s := d.Settings
+func (d *Decider) newKeepingPairs() *Decider {
+	s := d.Settings.With(config.Treat(policy.Query, policy.EmptyValue, policy.Keep))
+	s.Action, s.RedirectStatus = policy.ActionRewrite, 0 // a client is not blamed for the spelling of such a pair
 	s.Policy = inEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
-	keeping, _ := New(s) // it only takes a setting away
+	s.Policy = config.WithoutParamRules(s.Policy, func(rule policy.ParamRule) bool {
+		return rule.Finding == policy.DefaultValue
+	})
+	keeping, _ := New(s) // it only takes settings away
 	return keeping
 }
 
