@@ -1,11 +1,10 @@
 package canonicalize
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
@@ -36,9 +35,9 @@ type follower struct {
 	scheme string
 	body   *sensedBody // nil if the request surely has none
 
-	mayEcho      bool
-	followed     []string
-	placeholders *caddy.Replacer // of the latest request; nil while that is the first
+	mayEcho  bool
+	followed []string
+	second   *http.Request // the latest one; nil until a redirect is dropped
 
 	// What the dropped redirects leave to the final answer.
 	cookies, vary []string
@@ -56,45 +55,32 @@ func serveFollowing(w http.ResponseWriter, r *http.Request, next caddyhttp.Handl
 	f.start = takeCheckpoint(w, r)
 	defer f.start.release()
 
-	last, request := &f.first, r
-	err := last.serve(w, request, next, f)
+	last := &f.first
+	err := last.serve(w, r, next, f)
 	for last.isDropped() {
 		f.start.rewindAnswer(w)
-		if request, err = f.start.newRequest(w, j, last.follow); err != nil {
+		if f.second, err = f.start.newRequest(w, j, last.follow); err != nil {
 			return caddyhttp.Error(http.StatusInternalServerError, err)
 		}
-		last, f.placeholders = new(attempt), replacerOf(request)
-		err = last.serve(w, request, next, f)
+		last = new(attempt)
+		err = last.serve(w, f.second, next, f)
 	}
 	if !last.hasStatus { // it has failed, or has left the status to the server
 		f.finishHeader(w.Header())
 	}
-	f.describeFinalAnswer(w.Header())            // again, for its duration
-	if err != nil && f.first.ctx.isAbandoned() { // the error routes get r, and need a context that works
-		*r = *r.WithContext(f.start.request.Context())
+	if f.second == nil {
+		return err
 	}
-	return err
-}
-
-const aboutUpstream = "http.reverse_proxy."
-
-// describeFinalAnswer is for the access log and the earlier handlers, which read the first request's placeholders.
-func (f *follower) describeFinalAnswer(header http.Header) {
-	if f.placeholders == nil {
-		return
+	first := &f.start.request
+	handBackPlaceholders(first, f.second, w.Header()) // again, for the answer's duration
+	handBackLogSettings(first, f.second)
+	if err == nil {
+		return nil
 	}
-	names := []string{"http.auth.user.id"}
-	for name := range strings.FieldsSeq(`status_code status_text duration duration_ms retries upstream.address
-		upstream.hostport upstream.host upstream.port upstream.latency upstream.latency_ms upstream.duration
-		upstream.duration_ms`) {
-		names = append(names, aboutUpstream+name)
+	if f.first.ctx.isAbandoned() { // the error routes get r, and need a context that works
+		*r = *r.WithContext(first.Context())
 	}
-	for field := range header {
-		names = append(names, aboutUpstream+"header."+field)
-	}
-	first := replacerOf(&f.start.request)
-	first.DeleteByPrefix(aboutUpstream)
-	copyPlaceholders(first, f.placeholders, names)
+	return cmp.Or(handBackToErrorRoutes(first, f.second), err)
 }
 
 // judgeAnswer looks at an answer before it is sent. It returns the spelling to
@@ -155,7 +141,9 @@ func (f *follower) finishHeader(header http.Header) {
 	if f.isPrivate {
 		cachecontrol.MakePrivate(header)
 	}
-	f.describeFinalAnswer(header)
+	if f.second != nil {
+		handBackPlaceholders(&f.start.request, f.second, header)
+	}
 }
 
 // withCookies returns two answers' Set-Cookie values, without the earlier ones that a later one replaces.

@@ -306,6 +306,25 @@ func TestASecondRequestLooksLikeOne(t *testing.T) {
 		`"uuid":"`+id+`" "commas":"0" "spelling":"escaped" "outer":"`+origin.address+`"`)
 }
 
+func TestTheErrorRoutesAndTheLogKnowTheSecondRequest(t *testing.T) {
+	e, dir := newEdge(t), t.TempDir()
+	writeTree(t, dir, "502.html")
+	const site = "canonicalize {\nfix trailing_slash\n}\nredir /app /app/\n"
+	e.serve(t, site+"vars /app dropped yes\n"+
+		"handle /app/* {\nroot * "+dir+"\nreverse_proxy "+freeAddress(t)+"\n}\n"+
+		"handle_errors {\nheader X-Dropped {vars.dropped}\nrewrite /app/* /502.html\nfile_server\n}")
+	res := e.answered(t, request{target: "/app/"}, http.StatusBadGateway)
+	expect(t, "the error page", res.body, "502.html")
+	expect(t, "a variable of the dropped request", res.header.Get("X-Dropped"), "")
+
+	e.serve(t, site+"log\nlog_skip /app\nlog_name /app/* own\nredir /quiet /quiet/\nlog_skip /quiet/")
+	e.expectForwarded(t, "/quiet/", "/quiet/", "/app/", "/app/")
+	expect(t, "the entry in the route's own log", e.oneEntry(t, accessLogger+".own").Request.URI, "/app/")
+	log, err := os.ReadFile(e.logFile())
+	must(t, err)
+	expect(t, "a skipped request is logged", strings.Contains(string(log), `"uri":"/quiet/"`), false)
+}
+
 func TestARestoredCampaignFitsIntoARequest(t *testing.T) {
 	origin := startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {
