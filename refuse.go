@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
@@ -61,15 +64,21 @@ func (h *Handler) fail(w http.ResponseWriter, r *http.Request, j *judgement, sta
 	return caddyhttp.Error(status, err)
 }
 
-// makeHarmless turns a refused write into a GET without a body, so that an upstream has nothing to act on.
+// fieldsForAnErrorPage say how to present a page, and to whom. Any other may name a URL or an action,
+// as X-Original-URL and Upgrade do, and the site's request_header lines have not removed it yet.
+var fieldsForAnErrorPage = strings.Fields(`Accept Accept-Encoding Accept-Language Authorization Content-Type Cookie
+	Forwarded Origin Referer Sec-Fetch-Dest Sec-Fetch-Mode Sec-Fetch-Site Traceparent Tracestate User-Agent Via
+	X-Forwarded-For X-Forwarded-Host X-Forwarded-Proto X-Request-Id X-Requested-With`)
+
+// makeHarmless turns a refused request into a plain GET or HEAD, so that an upstream has nothing to act on.
 // That fails if r is a copy, as after tracing, because the error routes get the server's own request.
 func makeHarmless(r *http.Request) (ok bool) {
 	r.Body, r.ContentLength, r.TransferEncoding = http.NoBody, 0, nil
-	r.Header.Del("Content-Length")
-	if original := originalRequest(r); decide.IsWrite(original.Method) {
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return !slices.Contains(fieldsForAnErrorPage, name) })
+	if original := originalRequest(r); !decide.IsRetrieval(original.Method) {
 		r.Method, original.Method = http.MethodGet, http.MethodGet // Caddy restores the method for the error routes
 		*r = *r.WithContext(context.WithValue(r.Context(), caddyhttp.OriginalRequestCtxKey, original))
 	}
 	method, _ := replacerOf(r).GetString("http.request.orig_method")
-	return !decide.IsWrite(method)
+	return decide.IsRetrieval(method)
 }

@@ -3,6 +3,7 @@ package caddytest
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 )
@@ -50,6 +51,24 @@ func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
 		arrived := e.proxied(t, request{method: http.MethodPut, target: "/admin/files/%00?id=1", body: "text"})
 		expect(t, "what arrived", fmt.Sprint(arrived.method, arrived.target, arrived.body), "GET"+standIn)
 	}
+
+	e.serve(t, "log\ncanonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}")
+	header := http.Header{"Accept-Language": {"de"}}
+	actingFields := []string{"Upgrade", "Connection", "X-Original-Url", "X-Ban", "Remote-User"}
+	for _, field := range actingFields {
+		header.Set(field, "upgrade")
+	}
+	for _, method := range []string{http.MethodGet, "BAN", "PURGE", "PROPFIND"} {
+		arrived := e.proxied(t, request{method: method, target: "/ws%00", header: header})
+		expect(t, "what arrived of a "+method, arrived.method+" "+arrived.header.Get("Accept-Language"), "GET de")
+		for _, field := range actingFields {
+			expect(t, field, arrived.header.Get(field), "")
+		}
+	}
+	eventually(t, "the client's own header in the access log", func() bool {
+		log, err := os.ReadFile(e.logFile())
+		return err == nil && strings.Contains(string(log), `"X-Ban":["upgrade"]`)
+	})
 
 	// After tracing the method cannot be changed, so there is no error page for a write.
 	e.serve(t, "tracing\ncanonicalize\nhandle_errors {\nrewrite * /error.html\nreverse_proxy UPSTREAM\n}")
