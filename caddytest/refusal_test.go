@@ -20,6 +20,8 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 		"its folder": files + "try_files {dir}index.html {dir}\n" + serve,
 		"a segment":  files + "try_files /{path.0}/index.html\n" + serve,
 		"a folder":   files + "@app path_regexp app ^/(\\w+)/\nrewrite @app /{re.app.1}/index.html\n" + serve,
+		"its parent": files + "try_files {dir}../index.html\n" + serve,
+		"a map":      "root * " + dir + "/www/{area}\nrewrite * /index.html\n" + serve,
 		"orig_uri":   files + "rewrite * {orig_uri}\n" + serve,
 		"orig_path":  files + "rewrite * {orig_path}\n" + serve,
 		"a variable": "root * " + dir + "/tenants\ntry_files /{vars.site}{path}\n" + serve,
@@ -27,7 +29,8 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 		"templates":  files + "templates\nheader Content-Type text/html\nrespond `{{readFile .OriginalReq.URL.Path}}`",
 	} {
 		for _, options := range []string{"", "order canonicalize before redir", "order canonicalize after tracing"} {
-			e.serveWithOptions(t, options, "tracing\ncanonicalize strict\nvars site a\nrespond 403\n"+
+			e.serveWithOptions(t, options, "tracing\nmap {path} {area} {\n~^/admin/ admin\n}\n"+
+				"canonicalize strict\nvars site a\nrespond 403\n"+
 				"handle_errors {\n"+errorRoutes+"\n}")
 			for _, target := range []string{"/admin/s.txt?%", "/admin/?%", "/b/s.txt?%", "/admin/%00/../s.txt"} {
 				res := e.get(t, target)

@@ -47,8 +47,10 @@ func catchesErrors(route *caddyhttp.Route) bool {
 	})
 }
 
-// partOfPath matches the settings that take a path apart: {path.0}, a capture, "uri path_regexp" and a map.
-var partOfPath = regexp.MustCompile(`uri\.path\.\d|http\.regexp\.|"path_regexp"|"source":"[^"]*uri`)
+// partOfPath matches the settings that take a path apart: {path.0}, a capture, "uri path_regexp" and a map. It also
+// matches the name of a file that has a .. or a map's placeholder, since that map may stand outside the error routes.
+var partOfPath = regexp.MustCompile(`uri\.path\.\d|http\.regexp\.|"path_regexp"|"source":"[^"]*uri|` +
+	`"(root|uri|try_files)":[^:]*(\}/?\.\./|\{[\w-]+\})`)
 
 func mayUseFolders(route *caddyhttp.Route) bool {
 	naming := slices.DeleteFunc(slices.Clone(route.Handlers), func(h caddyhttp.MiddlewareHandler) bool {
