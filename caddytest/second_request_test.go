@@ -22,8 +22,8 @@ func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
 	})
 	e := newEdge(t)
 	for _, action := range []string{"action rewrite", "action redirect"} {
-		e.serve(t, "canonicalize {\n"+action+"\npreset guard\nfix tracking_param\nquery {\nonly page\n}\n}"+
-			origin.proxy())
+		e.serve(t, "canonicalize {\n"+action+"\npreset guard\nfix tracking_param\nquery {\nonly page\n}\n}\n"+
+			"redir /echo /new{orig_?query} permanent\nredir /away //other.test/new{orig_?query} permanent"+origin.proxy())
 		// This cache ignores the campaign, as many are set up to.
 		dir, cache := serverDir(t), freeAddress(t)
 		vcl := writeFile(t, dir, "front.vcl", `vcl 4.1;
@@ -31,7 +31,10 @@ func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
 			sub vcl_hash { hash_data(regsub(req.url, "\?mc_eid=.*", "")); return (lookup); }`)
 		startServer(t, cache, program(t, "varnishd"), "-F", "-T", "none", "-a", cache, "-f", vcl, "-n", dir+"/work")
 
-		links := []string{"/old?mc_eid=VISITOR", "/%7ea?mc_eid=VISITOR"}
+		var links []string
+		for _, path := range []string{"/old", "/%7ea", "/echo", "/away"} {
+			links = append(links, path+"?mc_eid=VISITOR")
+		}
 		for way := range waysToStayPrivate {
 			links = append(links, "/me/"+way, "/me/"+way+"?ref=mail")
 		}

@@ -34,6 +34,19 @@ func (d *Decider) restoreCampaign(location string, x Exchange) (restored string,
 	return restored, true
 }
 
+// echoesRemovedPair reports a Location into which Caddy has copied such a pair itself, as php_fastcgi does.
+func (d *Decider) echoesRemovedPair(x Exchange) bool {
+	url, _ := rawurl.CutBefore(x.Location, "#")
+	_, query := rawurl.CutQuery(url)
+	inLocation := countPairs(query)
+	for pair := range countPairs(d.Engine.Dropped(x.Client)) {
+		if inLocation[pair] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func pairNames(query string) map[string]bool {
 	names := map[string]bool{}
 	for pair := range strings.SplitSeq(query, "&") {

@@ -70,14 +70,14 @@ const mostFollowed = 3
 // OriginRedirect decides about a redirect that answers a watched request.
 func (d *Decider) OriginRedirect(x Exchange) Mend {
 	if _, isOnSite := x.Resolve(x.Client, x.Location); !isOnSite || x.leadsToWhatWasAsked() {
-		return Mend{Location: x.Location}
+		return Mend{Location: x.Location, IsPrivate: d.echoesRemovedPair(x)}
 	}
 	var mend Mend
 	wanted, isLoop := d.findLoop(x)
 	mend.Location, mend.IsRestored = d.restoreCampaign(d.locationForClient(x, wanted), x)
 	if !isLoop || !d.shouldFollow(x, wanted, mend.Location) {
 		// A cache in front that ignores the campaign would give this Location to other visitors.
-		mend.IsLoop, mend.IsPrivate = isLoop, mend.IsRestored
+		mend.IsLoop, mend.IsPrivate = isLoop, mend.IsRestored || d.echoesRemovedPair(x)
 		return mend
 	}
 	if x.mayBeEcho(wanted) {
