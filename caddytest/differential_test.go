@@ -163,8 +163,12 @@ func (c comparison) isRefusedByPolicy(target string) bool {
 	return decider.Reference(withoutPrefix(target, c.prefix)).Refusal != nil
 }
 
-// isRedirectedByErrorRoute reports the one loop that the manual admits. The handler cannot see an error route's answer.
+// isRedirectedByErrorRoute reports the one loop that the manual admits. An error route's
+// file_server wants back the slash that the policy removes, and the handler cannot see that answer.
 func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
+	if rules, _ := c.policy.Resolve(); rules.Treatment(policy.Path, policy.TrailingSlash) != policy.Fix {
+		return false
+	}
 	r.method, r.target = http.MethodGet, loop.address
 	next := c.send(c.with, r)
 	return loop.header.Get("X-Error-Route")+next.header.Get("X-Error-Route") != ""
