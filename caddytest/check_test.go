@@ -64,11 +64,10 @@ func harmsOfEachKind() map[string]harm {
 		inParam   = "/app/admin;x/page.txt"
 	)
 	return map[string]harm{
-		// The handler itself makes up for a rule's matcher, but not for a server that reads the raw text.
-		"an instance in handle": {
-			"after_rule", true,
-			"HINT\n@app path /app /app/*\nforward_auth @app RAW_CHECK\nhandle {\n" + guard + tomcat + "}",
-			[]string{guard, ""}, inParam, leak, "403",
+		// The handler lets no such link round the rule, but here it cannot send the visitor to the login.
+		"an instance in handle_path": {
+			"after_rule", true, "HINT\nbasic_auth /x/app/admin* USERS\nhandle_path /x/* {\n" + guard + tomcat + "}",
+			[]string{guard, ""}, "/x/app;jsessionid=1/admin/page.txt", "400", "401",
 		},
 		"no instance yet": {"unprotected_rule", false, "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
 		"a list that lacks a rule": {
@@ -119,8 +118,7 @@ func harmsOfEachKind() map[string]harm {
 
 func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
 	e := newEdge(t)
-	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}",
-		"RAW_CHECK", strings.TrimPrefix(startPrefixGuard(t, "/app/admin/"), "forward_auth "))
+	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}")
 	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
 	for _, host := range []string{"a.test", ""} {
 		for name, h := range harmsOfEachKind() {
