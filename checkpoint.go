@@ -120,8 +120,8 @@ func (c *checkpoint) newRequest(w http.ResponseWriter, j *judgement, spelling de
 	for _, group := range c.routeGroups {
 		routeGroups[group] = struct{}{}
 	}
-	// The placeholders read this very struct, so it must not be swapped for a copy.
-	*r = *r.WithContext(context.WithValue(r.Context(), caddyhttp.ExtraLogFieldsCtxKey, logFieldsOf(c.request.Context())))
+	ctx := context.WithValue(r.Context(), caddyhttp.ExtraLogFieldsCtxKey, logFieldsOf(c.request.Context()))
+	*r = *r.WithContext(ctx) // the placeholders read this very struct, so it must not be swapped for a copy
 	return r, writeTarget(r, "", spelling.Target)
 }
 

@@ -210,7 +210,8 @@ type applicationRow struct {
 func readApplicationsPage(t *testing.T) map[string]applicationRow {
 	t.Helper()
 	page, rows := testkit.Read(t, "docs/applications.md"), map[string]applicationRow{}
-	row := regexp.MustCompile("(?m)^\\| (\\S+) \\| [a-z ]*([\\d.]+) \\| `(.*?)` \\| (?:`(preset \\w+)`|\\[.*?#(.*?)\\)) \\|")
+	row := regexp.MustCompile("(?m)^\\| (\\S+) \\| [a-z ]*([\\d.]+) \\| `(.*?)` \\| " +
+		"(?:`(preset \\w+)`|\\[.*?#(.*?)\\)) \\|")
 	for _, cells := range row.FindAllStringSubmatch(page, -1) {
 		r := applicationRow{version: cells[2], protect: cells[3], cacheBlock: cells[4] + "\nfix tracking_param"}
 		if cells[4] == "" {

@@ -244,7 +244,8 @@ func testAccessControlExample(t *testing.T, e example) {
 	e.expectForwarded(t, "/app/a%2Fb;c", "/app/a%2Fb;c")
 	overriding := http.Header{"X-Original-Url": {"/app/admin/"}, "X-Rewrite-Url": {"/app/admin/"}}
 	arrived := e.proxied(t, request{target: "/app/public", header: overriding})
-	expect(t, "fields that override the path", arrived.header.Get("X-Original-Url")+arrived.header.Get("X-Rewrite-Url"), "")
+	overrides := arrived.header.Get("X-Original-Url") + arrived.header.Get("X-Rewrite-Url")
+	expect(t, "fields that override the path", overrides, "")
 }
 
 func TestARemovedSlashGetsPastNoRule(t *testing.T) {

@@ -101,7 +101,7 @@ func (c comparison) run() (n tally) {
 			}
 		case strings.HasPrefix(v.body, "PAGE OF") && !strings.Contains(v.address, "alice"):
 			if n.ownPages++; !strings.HasPrefix(v.header.Get("Cache-Control"), "private") {
-				c.fail(r, "gets a visitor's own page at %s, with Cache-Control %q", v.address, v.header["Cache-Control"])
+				c.fail(r, "gets a visitor's own page at %s, as %q", v.address, v.header["Cache-Control"])
 			}
 		}
 	}

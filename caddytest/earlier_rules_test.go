@@ -113,8 +113,8 @@ func TestAnEarlierForwardAuthIsAskedAboutANewPath(t *testing.T) {
 	e.expectRefused(t, request{method: http.MethodPost, target: "/x/../admin/a", body: "a=1"}, "path.dot_segment")
 	expect(t, "the questions", questions(), "GET /%61dmin/a; GET /admin/a; POST /x/../admin/a; POST /admin/a; ")
 
-	signedIn := request{method: http.MethodPost, target: "/%61dmin/a", header: http.Header{"Cookie": {"a=1"}}, body: "a=1"}
-	got := e.proxied(t, signedIn)
+	signedIn := http.Header{"Cookie": {"a=1"}}
+	got := e.proxied(t, request{method: http.MethodPost, target: "/%61dmin/a", header: signedIn, body: "a=1"})
 	expect(t, "a visitor whom the server admits", got.target+" "+got.body, "/admin/a a=1")
 	e.expectForwarded(t, "/docs/", "/docs", "/open/", "/open/")
 

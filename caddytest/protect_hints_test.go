@@ -12,7 +12,8 @@ func TestAnHonestLinkIsAdmittedAsItsHintSays(t *testing.T) {
 		e.serve(t, "canonicalize {\nprotect /admin /admin/*\n}")
 		expect(t, link, e.get(t, link).status, http.StatusBadRequest)
 		hint := e.oneEntry(t, handlerLogger).Hint
-		if !strings.Contains(hint, "read the path as /admin") || !strings.Contains(hint, "list its path in protect too") ||
+		if !strings.Contains(hint, "read the path as /admin") ||
+			!strings.Contains(hint, "list its path in protect too") ||
 			strings.Contains(hint, link) {
 			t.Errorf("%s has the hint %q", link, hint)
 		}
