@@ -104,7 +104,7 @@ func (c *checkpoint) newRequest(w http.ResponseWriter, j *judgement, spelling de
 	if err != nil {
 		return nil, err
 	}
-	trials{c.savedRequest(), j}.rebindEarlierMaps(r)
+	(&trials{r: c.savedRequest(), judgement: j}).rebindEarlierMaps(r)
 	repl.Map(func(key string) (any, bool) {
 		if strings.HasPrefix(key, aboutUpstream) { // forward_auth would copy the dropped answer's fields
 			return nil, false

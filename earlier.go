@@ -16,7 +16,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	if j.Refusal != nil || isAsSent || !h.followsRoutes() {
 		return
 	}
-	t, decider := trials{r, j}, h.decider
+	t, decider := &trials{r: r, judgement: j}, h.decider
 	leadsRound := t.leadsRoundRule()
 	if j.FixesEnding() && (leadsRound || t.riskOfLoop() != none) {
 		// A folder's final slash is no trick, so it can stay, unless it hides the path from a later rule.
@@ -36,7 +36,7 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 	// A rule may have admitted ?preview=1, which "only page" would turn into the whole page.
 	withPairs := *j
 	withPairs.Decision = decider.KeepingPairs().Request(request)
-	if withPairs.GoesOn() && withPairs.Forward != j.Forward && !(trials{r, &withPairs}).leadsRoundRule() {
+	if withPairs.GoesOn() && withPairs.Forward != j.Forward && !(&trials{r, &withPairs, t.retraced}).leadsRoundRule() {
 		j.Decision = withPairs.Decision
 		return
 	}
@@ -44,17 +44,17 @@ func (h *Handler) heedEarlierRules(r *http.Request, request *decide.Request, j *
 }
 
 // canonicalAsClient returns what the client would have sent in place of its target, with any stripped prefix.
-func (t trials) canonicalAsClient() string {
+func (t *trials) canonicalAsClient() string {
 	return t.handler.decider.Original(t.client, t.raw, t.Forward)
 }
 
 // isNewPath is also true for /app//a inside handle_path, which makes /a of it, because PHP then gets /app/a.
-func (t trials) isNewPath() bool {
+func (t *trials) isNewPath() bool {
 	return decide.IsNewPath(t.raw, t.Forward) || decide.IsNewPath(t.client, t.canonicalAsClient())
 }
 
 // leadsRoundRule reports whether a client who had sent the canonical form would meet more rules than this one.
-func (t trials) leadsRoundRule() bool {
+func (t *trials) leadsRoundRule() bool {
 	if !t.GoesOn() {
 		return false
 	}
@@ -85,7 +85,7 @@ const (
 )
 
 // riskOfSecondRequest is for a client who has sent one target, and whose origin wants another spelling.
-func (t trials) riskOfSecondRequest(sent string, wanted decide.Spelling) risk {
+func (t *trials) riskOfSecondRequest(sent string, wanted decide.Spelling) risk {
 	switch actual := t.of(sent, wanted.Target); {
 	case actual.SkipsGateOf(t.of(wanted.AsClient, wanted.Target)):
 		return certain
@@ -97,7 +97,7 @@ func (t trials) riskOfSecondRequest(sent string, wanted decide.Spelling) risk {
 
 // riskOfLoop is about a redirect of our own. If the origin redirected from there back to
 // here, and no second request could be made, the client would have to be given that redirect.
-func (t trials) riskOfLoop() risk {
+func (t *trials) riskOfLoop() risk {
 	if t.Outcome != decide.Redirected {
 		return none
 	}
@@ -105,7 +105,7 @@ func (t trials) riskOfLoop() risk {
 }
 
 // forbidSecondRequest is the SkipsRule of a decide.Exchange.
-func (t trials) forbidSecondRequest(wanted decide.Spelling, isOnlyWay bool) bool {
+func (t *trials) forbidSecondRequest(wanted decide.Spelling, isOnlyWay bool) bool {
 	risk := t.riskOfSecondRequest(t.client, wanted)
 	if risk == possible && isOnlyWay {
 		return t.forwardAuthStops(wanted.AsClient)

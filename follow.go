@@ -117,7 +117,7 @@ func (f *follower) exchange(status int, header http.Header, setsCookie bool) dec
 		Followed: f.followed, MayEcho: f.mayEcho,
 	}
 	if f.handler.followsRoutes() {
-		x.SkipsRule = trials{r, f.judgement}.forbidSecondRequest
+		x.SkipsRule = (&trials{r: r, judgement: f.judgement}).forbidSecondRequest
 	}
 	return x
 }

@@ -13,13 +13,15 @@ import (
 type trials struct {
 	r *http.Request
 	*judgement
+
+	retraced *loaded.Place // nil until it is needed
 }
 
 // followsRoutes is false for an instance at the top of its site, which needs no trials.
 func (h *Handler) followsRoutes() bool { return h.readers() != (loaded.Readers{}) }
 
 // sending returns the request of a client who has sent another target, or nil if no client can.
-func (t trials) sending(target string) *http.Request {
+func (t *trials) sending(target string) *http.Request {
 	clone := t.r.Clone(t.r.Context())
 	clone.Method, clone.Host = originalRequest(t.r).Method, t.clientHost
 	repl := caddy.NewReplacer()
@@ -34,25 +36,27 @@ func (t trials) sending(target string) *http.Request {
 	return r
 }
 
-// of returns the way of a client who has sent one target, of which the instance makes another.
-func (t trials) of(sent, forwarded string) loaded.Trial {
-	r := t.sending(sent)
-	if r == nil {
-		return loaded.Trial{}
+func (t *trials) place() *loaded.Place {
+	if t.retraced == nil {
+		t.retraced = new(t.handler.place.Retrace(func() *http.Request { return t.sending(t.client) }))
 	}
-	return t.handler.place.Try(r, func(r *http.Request) {
+	return t.retraced
+}
+
+// of returns the way of a client who has sent one target, of which the instance makes another.
+func (t *trials) of(sent, forwarded string) loaded.Trial {
+	return t.place().Try(t.sending(sent), func(r *http.Request) {
 		_ = writeTarget(r, "", forwarded) // applying the decision reports that
 	})
 }
 
 // forwardAuthStops costs the server a second question, so a dry run leaves it out.
-func (t trials) forwardAuthStops(target string) bool {
-	r := t.sending(target)
-	return r != nil && !t.handler.DryRun && t.handler.place.ForwardAuthStops(r)
+func (t *trials) forwardAuthStops(target string) bool {
+	return !t.handler.DryRun && t.place().ForwardAuthStops(t.sending(target))
 }
 
 // rebindEarlierMaps makes the map handlers before the instance read a second request, and not the first.
-func (t trials) rebindEarlierMaps(second *http.Request) {
+func (t *trials) rebindEarlierMaps(second *http.Request) {
 	if !t.handler.followsRoutes() {
 		return
 	}

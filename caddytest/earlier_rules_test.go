@@ -1,6 +1,7 @@
 package caddytest
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -63,10 +64,25 @@ func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 		"route {\n@ann {\npath /admin/*\nvars {http.auth.user.id} ann\n}\nrespond @ann 403\n"+guard+"}")
 	e.expectRefused(t, request{target: "/admin;x/a", header: asAnn()}, "path.path_param")
 
-	e.serve(t, "route {\n@keyless not header X-Key 1\nrespond @keyless 403\nrequest_header -X-Key\n"+
-		"basic_auth /admin/*"+password+guard+"}")
-	withKey := request{target: "/admin;x/a", header: http.Header{"X-Key": {"1"}}}
-	expect(t, "a key that the site has removed", followFrom(e.plain, withKey).status, http.StatusUnauthorized)
+	// By the time of the instance, the site has changed what led the request there.
+	const keyless, hideKey = "@keyless not header X-Key 1\n", "request_header -X-Key\n"
+	rule := "basic_auth /admin/*" + password
+	for name, site := range map[string]string{
+		"a refusal": "route {\n" + keyless + "respond @keyless 403\n" + hideKey + rule + guard + "}",
+		"a login":   keyless + "redir @keyless /login\n" + hideKey + rule + "handle {\n" + guard + "}",
+		"a matcher": rule + "@key header X-Key 1\nhandle @key {\nroute {\n" + hideKey + guard + "}\n}",
+		"a handle":  rule + keyless + "handle @keyless {\nfile_server\n}\nhandle {\nroute {\n" + hideKey + guard + "}\n}",
+		"the host":  "request_header Host backend.test\n" + rule + "handle {\n" + guard + "}",
+		"an answer": rule + "reverse_proxy " + startMockOrigin(t, routeLiterally).address + " {\nmethod GET\nrewrite /\n" +
+			"handle_response {\n" + guard + "reverse_proxy " + e.upstream.address + "\n}\n}",
+	} {
+		e.move(t)
+		e.load(t, adapt(t, fmt.Sprintf("http://example.com:%s {\n%s\nreverse_proxy %s\n}\nhttp://:%[1]s {\nabort\n}",
+			port(e.plain), site, e.upstream.address)))
+		key := http.Header{"X-Key": {"1"}}
+		expect(t, name, followFrom(e.plain, request{target: "/admin;x/a", header: key}).status, http.StatusUnauthorized)
+		expect(t, name, e.proxied(t, request{target: "/public;x/a", header: key}).target, "/public/a")
+	}
 }
 
 func TestAnInstanceAfterARuleServesHonestLinks(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 type Place struct {
 	Server   *caddyhttp.Server
 	Instance caddyhttp.MiddlewareHandler
+
+	corrected map[*caddyhttp.Route]bool // whether a route matches, where its matchers cannot tell
 }
 
 // Readers says which parts of a URL may have had an effect before it gets to an instance.

@@ -32,13 +32,13 @@ func (t Trial) SkipsRuleOf(other Trial) bool { return t.skips(other, role.isRule
 func (t Trial) SkipsGateOf(other Trial) bool { return t.skips(other, role.mayBeGate) }
 
 func (t Trial) skips(other Trial, counts func(role) bool) bool {
-	return t.HasReached && slices.ContainsFunc(other.met, func(h caddyhttp.MiddlewareHandler) bool {
+	return slices.ContainsFunc(other.met, func(h caddyhttp.MiddlewareHandler) bool {
 		return counts(roleOf(h)) && !slices.Contains(t.met, h)
 	})
 }
 
 // Try takes a prepared copy of a request through the routes, and uses it up.
-// atInstance stands in for the instance.
+// atInstance stands in for the instance, and may be nil.
 func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
 	t := &tryer{Place: p, r: r, atInstance: atInstance}
 	t.run()
@@ -48,7 +48,7 @@ func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
 // ForwardAuthStops is Try, except that it really asks each forward_auth server before
 // the instance, since nothing else knows their rules. Their answers are thrown away.
 func (p Place) ForwardAuthStops(r *http.Request) bool {
-	t := &tryer{Place: p, r: r, atInstance: func(*http.Request) {}, asksServers: true}
+	t := &tryer{Place: p, r: r, asksServers: true}
 	t.run()
 	return t.isStopped
 }
@@ -60,10 +60,14 @@ type tryer struct {
 	atInstance func(*http.Request)
 	groups     []string
 
+	isRetracing            bool
 	asksServers, isStopped bool
 }
 
 func (t *tryer) run() {
+	if t.r == nil { // no client can send it
+		return
+	}
 	routes := t.Server.Routes
 	if t.r.Context().Value(caddyhttp.ErrorCtxKey) != nil && t.Server.Errors != nil {
 		routes = t.Server.Errors.Routes
@@ -83,6 +87,12 @@ func (t *tryer) throughRoutes(routes caddyhttp.RouteList, depth int) (goesOn boo
 		isMatch, err := route.MatcherSets.AnyMatchWithError(t.r)
 		if err != nil || depth > deepest {
 			return false
+		}
+		if t.isRetracing && !t.HasReached {
+			t.correct(route, isMatch, routes)
+		}
+		if corrected, ok := t.corrected[route]; ok {
+			isMatch = corrected
 		}
 		if !isMatch {
 			continue
@@ -106,8 +116,9 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 	role := roleOf(h)
 	switch {
 	case h == t.Instance && !t.HasReached:
-		t.HasReached = true
-		t.atInstance(t.r)
+		if t.HasReached = true; t.atInstance != nil {
+			t.atInstance(t.r)
+		}
 	case role == nests:
 		return t.throughRoutes(routesIn(t.Server, h), depth+1)
 	case role == prepares:
@@ -122,9 +133,7 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 		t.met = append(t.met, h)
 		t.WasRead = t.WasRead || (role == checksInput && !t.HasReached)
 	}
-	// The real request has got past this refusal, perhaps by a header field that is gone by now.
-	mayBeMistaken := role == denies && !t.HasReached
-	return !role.endsRequest() || mayBeMistaken
+	return !role.endsRequest()
 }
 
 // RunAlone runs a handler without those after it, and reports whether it lets the request go on.
