@@ -48,7 +48,7 @@ func (t *trials) canonicalAsClient() string {
 	return t.handler.decider.Original(t.client, t.raw, t.Forward)
 }
 
-// isNewPath is also true for /app//a inside handle_path, which makes /a of it, because PHP then gets /app/a.
+// isNewPath is also true for /app/./a inside handle_path, which makes /a of it, because PHP then gets /app/a.
 func (t *trials) isNewPath() bool {
 	return decide.IsNewPath(t.raw, t.Forward) || decide.IsNewPath(t.client, t.canonicalAsClient())
 }

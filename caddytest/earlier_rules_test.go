@@ -141,10 +141,10 @@ func TestAnEarlierForwardAuthIsAskedAboutANewPath(t *testing.T) {
 	e.serve(t, site("handle_path /app/*", ""))
 	e.expectRefused(t, request{target: "/app/%61dmin/a"}, "path.needless_escape")
 	expect(t, "the questions below a prefix", questions(), "GET /app/%61dmin/a; GET /app/admin/a; ")
-	e.expectRefused(t, request{target: "/app//admin/a"}, "path.disguised")
-	e.expectForwarded(t, "/app//docs/a", "/docs/a", "/app/docs/a", "/docs/a")
+	e.expectRefused(t, request{target: "/app/./admin/a"}, "path.disguised")
+	e.expectForwarded(t, "/app/./docs/a", "/docs/a", "/app/docs/a", "/docs/a")
 	expect(t, "the questions about a path that handle_path cleans", questions(),
-		"GET /app//admin/a; GET /app/admin/a; GET /app//docs/a; GET /app/docs/a; GET /app/docs/a; ")
+		"GET /app/./admin/a; GET /app/admin/a; GET /app/./docs/a; GET /app/docs/a; GET /app/docs/a; ")
 
 	e.serve(t, site("handle", "dry_run"))
 	e.expectForwarded(t, "/%61dmin/a", "/%61dmin/a")

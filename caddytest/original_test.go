@@ -42,6 +42,20 @@ func TestAfterAnEarlierRewritePHPGetsNoPathThatARuleHasNotSeen(t *testing.T) {
 	expect(t, "a path that the instance has not seen", e.get(t, "/admin;x/a?utm_id=1&b").body, "/admin;x/a?b")
 }
 
+func TestPHPGetsThePathAsSentIfThePolicyLeavesItAlone(t *testing.T) {
+	php, root := startPHP(t, printsRequestURI)
+	e := newEdge(t)
+	site := " {\ncanonicalize {\nfix tracking_param\n}\nroot * " + root + "\nphp_fastcgi " + php + "\n}"
+	for block, path := range map[string]string{
+		"handle_path /app/*":      "/app/u/https://a.test/b",
+		"rewrite /en/* /\nhandle": "/en/a%2Fb%3Bc/",
+	} {
+		e.serve(t, block+site)
+		expect(t, block, e.get(t, path).body, path)
+		expect(t, block+", with a campaign", e.get(t, path+"?utm_id=1").body, path)
+	}
+}
+
 func TestTheOriginalPlaceholdersAndTheAccessLogStayAsSent(t *testing.T) {
 	const target = "/a;x/%62%2Cc;y?utm_id=1&d"
 	placeholders := "respond `{orig_uri} {orig_path} {orig_query} {orig_?query} {orig_path.dir} {orig_path.file} " +

@@ -29,9 +29,11 @@ func (d *Decider) Original(client, raw, forward string) string {
 // stripped a prefix, no rule has judged any other form of the client's path, and so it stays.
 func (d *Decider) throughRewrite(client, raw, forward string) string {
 	clientPath, clientQuery := rawurl.CutQuery(client)
-	_, rawQuery := rawurl.CutQuery(raw)
+	rawPath, rawQuery := rawurl.CutQuery(raw)
 	path, query := rawurl.CutQuery(forward)
-	if prefix, isStripped := StrippedPrefix(client, raw); isStripped {
+	// handle_path also merges the // of /app/u/https://a.test. PHP loses it only if the policy changes the path.
+	prefix, isStripped := StrippedPrefix(client, raw)
+	if isStripped && (prefix+rawPath == clientPath || IsNewPath(raw, forward) || d.changesPath(clientPath)) {
 		path = prefix + path
 	} else {
 		path = clientPath
@@ -44,6 +46,11 @@ func (d *Decider) throughRewrite(client, raw, forward string) string {
 		return client
 	}
 	return path + query
+}
+
+func (d *Decider) changesPath(path string) bool {
+	res, err := d.Engine.Target(path)
+	return err != nil || IsNewPath(path, res.Canonical)
 }
 
 // StrippedPrefix returns what an earlier handler, such as handle_path, has cut off the
