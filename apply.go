@@ -38,7 +38,7 @@ func applyToOriginal(r *http.Request, j *judgement) (mayEcho bool, err error) {
 	if j.handler.Action == policy.ActionPass {
 		return false, nil
 	}
-	switch original := j.handler.decider.Original(j.client, j.raw, j.Forward); {
+	switch original := j.decider.Original(j.client, j.raw, j.Forward); {
 	case original == j.client:
 		return false, nil
 	case j.RemovesFinalSlash():

@@ -33,7 +33,7 @@ func (j *judgement) placeholder(key string) (any, bool) {
 		if j.handler.DryRun {
 			return "", true
 		}
-		return j.handler.decider.Engine.Dropped(j.raw), true
+		return j.decider.Engine.Dropped(j.raw), true
 	case "policy":
 		return j.handler.decider.PolicyID, true
 	case "finding":

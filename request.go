@@ -13,9 +13,9 @@ import (
 
 // This file only reads the request.
 
-// judge decides about a request, apart from its body.
-func (h *Handler) judge(r *http.Request, isErrorRoute bool) judgement {
-	j := judgement{handler: h, clientHost: r.Host}
+// judge fills j with the decision about a request, apart from its body.
+func (h *Handler) judge(r *http.Request, j *judgement, isErrorRoute bool) {
+	*j = judgement{handler: h, decider: h.decider, clientHost: r.Host}
 	var isAsSent bool
 	j.raw, j.client, isAsSent = readTargets(r, isErrorRoute)
 	request := decide.Request{
@@ -25,9 +25,8 @@ func (h *Handler) judge(r *http.Request, isErrorRoute bool) judgement {
 	}
 	j.Decision = h.decider.Request(&request)
 	if h.Action != policy.ActionPass {
-		h.heedEarlierRules(r, &request, &j)
+		h.heedEarlierRules(r, &request, j)
 	}
-	return j
 }
 
 // readTargets returns the request's target and the client's, with their spelling

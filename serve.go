@@ -25,7 +25,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	state.isDecided = !h.DryRun
 
 	j := &state.judgement
-	*j = h.judge(r, false)
+	h.judge(r, j, false)
 	var form *formBody
 	if h.FormBody > 0 && j.GoesOn() && hasFormBody(r) {
 		form = h.judgeFormBody(r, j)
@@ -66,17 +66,18 @@ func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next c
 		return next.ServeHTTP(w, r)
 	}
 	state.isErrorDecided = !h.DryRun
-	j := h.judge(r, true)
+	j := new(judgement)
+	h.judge(r, j, true)
 	if state.judgement.handler == nil {
-		state.judgement = j
+		state.judgement = *j
 	}
 	if h.DryRun || j.Outcome == decide.Rejected {
 		return next.ServeHTTP(w, r)
 	}
-	if err := apply(r, &j); err != nil {
+	if err := apply(r, j); err != nil {
 		return caddyhttp.Error(http.StatusInternalServerError, err)
 	}
-	return keepingOnSite(next, r, &j, originalRequest(r).URL.Path).ServeHTTP(w, r)
+	return keepingOnSite(next, r, j, originalRequest(r).URL.Path).ServeHTTP(w, r)
 }
 
 // redirect sets the Location itself, because http.Redirect would clean the path.

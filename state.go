@@ -21,6 +21,7 @@ type requestState struct {
 type judgement struct {
 	decide.Decision
 	handler *Handler
+	decider *decide.Decider // the handler's, or a milder one after an access rule
 
 	raw                string // as it reached the handler
 	client, clientHost string // as they were sent

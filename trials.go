@@ -50,9 +50,28 @@ func (t *trials) of(sent, forwarded string) loaded.Trial {
 	})
 }
 
-// forwardAuthStops costs the server a second question, so a dry run leaves it out.
-func (t *trials) forwardAuthStops(target string) bool {
-	return !t.handler.DryRun && t.place().ForwardAuthStops(t.sending(target))
+// A risk says whether a request would get round a rule.
+type risk uint8
+
+const (
+	none risk = iota
+	possible
+	certain
+)
+
+// askForwardAuth costs the servers before the instance a second question, so a dry run leaves it out.
+func (t *trials) askForwardAuth(target string) risk {
+	if t.handler.DryRun {
+		return none
+	}
+	switch verdict := t.place().Ask(t.sending(target)); {
+	case verdict == loaded.Admitted:
+		return none
+	// By now the site may have removed the credentials, and then the client's own URL is stopped too.
+	case verdict == loaded.Stopped && t.place().Ask(t.sending(t.client)) == loaded.Admitted:
+		return certain
+	}
+	return possible
 }
 
 // rebindEarlierMaps makes the map handlers before the instance read a second request, and not the first.

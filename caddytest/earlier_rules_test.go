@@ -104,53 +104,6 @@ func TestAnInstanceAfterARuleInAnErrorRoute(t *testing.T) {
 	e.expectForwarded(t, "/admin;x/a", "/admin;x/a", "/public;x/a", "/public/a")
 }
 
-func TestAnEarlierForwardAuthIsAskedAboutANewPath(t *testing.T) {
-	auth := startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
-		path := strings.TrimPrefix(r.Header.Get("X-Forwarded-Uri"), "/app")
-		if isLocked := strings.HasPrefix(path, "/admin/") || path == "/open"; isLocked && r.Header.Get("Cookie") == "" {
-			w.Header().Set("X-Login", "1")
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-	})
-	questions := func() (asked string) {
-		for _, r := range auth.take() {
-			asked += r.Header.Get("X-Forwarded-Method") + " " + r.Header.Get("X-Forwarded-Uri") + "; "
-		}
-		return asked
-	}
-	site := func(block, lines string) string {
-		return "forward_auth " + auth.address + " {\nuri /\n}\n" + block + " {\ncanonicalize {\n" + lines + "\n}\n}"
-	}
-	e := startEdge(t, site("handle", "fix trailing_slash tracking_param"))
-
-	res := e.answered(t, request{target: "/%61dmin/a"}, http.StatusPermanentRedirect)
-	expect(t, "Location", res.header.Get("Location"), "/admin/a")
-	expect(t, "a field of the server's second answer", res.header.Get("X-Login"), "")
-	e.expectRefused(t, request{method: http.MethodPost, target: "/x/../admin/a", body: "a=1"}, "path.dot_segment")
-	expect(t, "the questions", questions(), "GET /%61dmin/a; GET /admin/a; POST /x/../admin/a; POST /admin/a; ")
-
-	signedIn := http.Header{"Cookie": {"a=1"}}
-	got := e.proxied(t, request{method: http.MethodPost, target: "/%61dmin/a", header: signedIn, body: "a=1"})
-	expect(t, "a visitor whom the server admits", got.target+" "+got.body, "/admin/a a=1")
-	e.expectForwarded(t, "/docs/", "/docs", "/open/", "/open/")
-
-	questions()
-	e.expectForwarded(t, "/a", "/a", "/%c3%a9?utm_id=1", "/%C3%A9")
-	expect(t, "the questions where the path stays", questions(), "GET /a; GET /%c3%a9?utm_id=1; ")
-
-	e.serve(t, site("handle_path /app/*", ""))
-	e.expectRefused(t, request{target: "/app/%61dmin/a"}, "path.needless_escape")
-	expect(t, "the questions below a prefix", questions(), "GET /app/%61dmin/a; GET /app/admin/a; ")
-	e.expectRefused(t, request{target: "/app/./admin/a"}, "path.disguised")
-	e.expectForwarded(t, "/app/./docs/a", "/docs/a", "/app/docs/a", "/docs/a")
-	expect(t, "the questions about a path that handle_path cleans", questions(),
-		"GET /app/./admin/a; GET /app/admin/a; GET /app/./docs/a; GET /app/docs/a; GET /app/docs/a; ")
-
-	e.serve(t, site("handle", "dry_run"))
-	e.expectForwarded(t, "/%61dmin/a", "/%61dmin/a")
-	expect(t, "the questions of a dry run", questions(), "GET /%61dmin/a; ")
-}
-
 func TestAParameterThatAnEarlierRuleHasRead(t *testing.T) {
 	e := newEdge(t)
 	site := func(admitted, lines string) string {

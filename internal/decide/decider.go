@@ -38,7 +38,7 @@ type Decider struct {
 	signedNames *nameset.Set
 
 	// These are for an instance after an access rule.
-	keepingEnding, keepingPairs func() *Decider
+	keepingEnding, keepingPath, keepingPairs func() *Decider
 
 	urlFields []string // the request header fields that hold URLs
 }
@@ -57,7 +57,8 @@ func New(s config.Settings) (*Decider, error) {
 		urlFields: []string{destinationField, ifField},
 	}
 	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
-	d.keepingEnding, d.keepingPairs = sync.OnceValue(d.newKeepingEnding), sync.OnceValue(d.newKeepingPairs)
+	d.keepingEnding = sync.OnceValue(d.newKeepingEnding)
+	d.keepingPath, d.keepingPairs = sync.OnceValue(d.newKeepingPath), sync.OnceValue(d.newKeepingPairs)
 	for _, field := range s.Headers {
 		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
 			d.urlFields = append(d.urlFields, field)

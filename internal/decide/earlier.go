@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"slices"
+
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -13,11 +15,35 @@ func (d *Decider) KeepingEnding() *Decider { return d.keepingEnding() }
 
 func (d *Decider) newKeepingEnding() *Decider {
 	keep := func(f policy.Finding) config.Line { return config.Treat(policy.Path, f, policy.Keep) }
-	keeping, err := d.With(keep(policy.TrailingSlash), keep(policy.IndexFile))
-	if err != nil { // as if a protected path is too long without these fixes
+	return d.milder(d.Settings.With(keep(policy.TrailingSlash), keep(policy.IndexFile)))
+}
+
+func (d *Decider) milder(s config.Settings) *Decider {
+	milder, err := New(s)
+	if err != nil { // as if a protected path is too long without a fix
 		return d
 	}
-	return keeping
+	return milder
+}
+
+// rewriting is for a request that has passed the action's own check, and is not to be blamed for what now stays.
+func rewriting(s config.Settings) config.Settings {
+	s.Action, s.RedirectStatus = policy.ActionRewrite, 0
+	return s
+}
+
+// KeepingPath returns the Decider that rewrites, and only escapes in the path what may not stand raw.
+func (d *Decider) KeepingPath() *Decider { return d.keepingPath() }
+
+func (d *Decider) newKeepingPath() *Decider {
+	var lines []config.Line
+	for _, f := range policy.Findings() {
+		found := normalize.Found{Treatment: d.Engine.Rules().Treatment(policy.Path, f)}
+		if IsChange(found) && slices.Contains(f.Treatments(), policy.Keep) {
+			lines = append(lines, config.Treat(policy.Path, f, policy.Keep))
+		}
+	}
+	return d.milder(rewriting(d.Settings.With(lines...)))
 }
 
 // KeepingPairs returns the Decider that rewrites, and removes pairs only by their names.
@@ -31,13 +57,11 @@ func (d *Decider) WithNamedPairs(canonical, client string) string {
 
 func (d *Decider) newKeepingPairs() *Decider {
 	s := d.Settings.With(config.Treat(policy.Query, policy.EmptyValue, policy.Keep))
-	s.Action, s.RedirectStatus = policy.ActionRewrite, 0 // a client is not blamed for the spelling of such a pair
 	s.Policy = inEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
 	s.Policy = config.WithoutParamRules(s.Policy, func(rule policy.ParamRule) bool {
 		return rule.Finding == policy.DefaultValue
 	})
-	keeping, _ := New(s) // it only takes settings away
-	return keeping
+	return d.milder(rewriting(s))
 }
 
 // TurnAway is for a request whose canonical form has a rule that it has not met. Whatever the action,

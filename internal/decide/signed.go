@@ -90,9 +90,5 @@ func (d *Decider) newForwardingEngine() *normalize.Normalizer {
 }
 
 func withoutProtect(p policy.Policy) policy.Policy {
-	p.Protect = nil
-	if p.Base != nil {
-		p.Base = new(withoutProtect(*p.Base))
-	}
-	return p
+	return inEachLayer(p, func(p *policy.Policy) { p.Protect = nil })
 }

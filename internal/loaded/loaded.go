@@ -64,12 +64,6 @@ func roleOf(handler caddyhttp.MiddlewareHandler) role {
 	return checksInput
 }
 
-// isForwardAuth reports a proxy that only asks for a verdict, and so can be asked twice.
-func isForwardAuth(handler caddyhttp.MiddlewareHandler) bool {
-	proxy, ok := handler.(*reverseproxy.Handler)
-	return ok && roleOf(proxy) == checksInput && proxy.Rewrite.Method == http.MethodGet
-}
-
 func (r role) isRule() bool { return r == denies || r == checksUser || r == checksInput }
 
 func (r role) mayBeGate() bool { return r.isRule() || r == answers || r == forwards }

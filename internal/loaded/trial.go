@@ -2,7 +2,6 @@ package loaded
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
@@ -45,14 +44,6 @@ func (p Place) Try(r *http.Request, atInstance func(*http.Request)) Trial {
 	return t.Trial
 }
 
-// ForwardAuthStops is Try, except that it really asks each forward_auth server before
-// the instance, since nothing else knows their rules. Their answers are thrown away.
-func (p Place) ForwardAuthStops(r *http.Request) bool {
-	t := &tryer{Place: p, r: r, asksServers: true}
-	t.run()
-	return t.isStopped
-}
-
 type tryer struct {
 	Place
 	Trial
@@ -60,8 +51,9 @@ type tryer struct {
 	atInstance func(*http.Request)
 	groups     []string
 
-	isRetracing            bool
-	asksServers, isStopped bool
+	isRetracing bool
+	asksServers bool
+	verdict     Verdict // of the last server that was asked
 }
 
 func (t *tryer) run() {
@@ -125,22 +117,13 @@ func (t *tryer) throughHandler(h caddyhttp.MiddlewareHandler, depth int) (goesOn
 		if !t.HasReached && caddy.GetModuleName(h) == "map" {
 			t.Maps = append(t.Maps, h)
 		}
-		return RunAlone(h, t.r)
-	case t.asksServers && !t.HasReached && isForwardAuth(h):
-		t.isStopped = !RunAlone(h, t.r)
-		return !t.isStopped
+		return RunAlone(h, t.r) == Admitted
+	case t.asksServers && !t.HasReached && t.canBeAsked(h):
+		t.verdict = RunAlone(h, t.r)
+		return t.verdict == Admitted
 	case role != passes:
 		t.met = append(t.met, h)
 		t.WasRead = t.WasRead || (role == checksInput && !t.HasReached)
 	}
 	return !role.endsRequest()
-}
-
-// RunAlone runs a handler without those after it, and reports whether it lets the request go on.
-func RunAlone(h caddyhttp.MiddlewareHandler, r *http.Request) (goesOn bool) {
-	next := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error {
-		goesOn = true
-		return nil
-	})
-	return h.ServeHTTP(httptest.NewRecorder(), r, next) == nil && goesOn
 }
