@@ -38,15 +38,11 @@ func applyToOriginal(r *http.Request, j *judgement) (mayEcho bool, err error) {
 	if j.handler.Action == policy.ActionPass {
 		return false, nil
 	}
-	switch original := j.decider.Original(j.client, j.raw, j.Forward); {
-	case original == j.client:
+	original := j.decider.Original(j.client, j.raw, j.Forward)
+	if original == j.client {
 		return false, nil
-	case j.RemovesFinalSlash():
-		// php_fastcgi adds a slash to the placeholder's path, which would then have two.
-		return false, applyOriginalAndPlaceholders(r, original)
-	default:
-		return true, applyOriginal(r, j.client, original)
 	}
+	return !j.RemovesFinalSlash(), moveOriginal(r, j, j.client, original)
 }
 
 func applyHost(r *http.Request, host string) {

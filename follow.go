@@ -80,7 +80,7 @@ func serveFollowing(w http.ResponseWriter, r *http.Request, next caddyhttp.Handl
 	if f.first.ctx.isAbandoned() { // the error routes get r, and need a context that works
 		*r = *r.WithContext(first.Context())
 	}
-	return cmp.Or(handBackToErrorRoutes(first, f.second), err)
+	return cmp.Or(handBackToErrorRoutes(first, f.second, j), err)
 }
 
 // judgeAnswer looks at an answer before it is sent. It returns the spelling to

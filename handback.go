@@ -48,12 +48,14 @@ func handBackLogSettings(first, last *http.Request) {
 }
 
 // handBackToErrorRoutes gives them the URL that has failed, and its vars, such as the root of an error page.
-func handBackToErrorRoutes(first, last *http.Request) error {
+func handBackToErrorRoutes(first, last *http.Request, j *judgement) error {
 	vars, _ := routing(first.Context())
 	lastVars, _ := routing(last.Context())
 	state := vars[stateVar]
 	maps.DeleteFunc(vars, func(name string, _ any) bool { return name != "uuid" })
 	maps.Copy(vars, lastVars)
 	vars[stateVar] = state
-	return applyOriginal(first, rawurl.TargetOf(originalRequest(first).URL), originalRequest(last).RequestURI)
+	replacerOf(first).Map(replacerOf(last).Get) // for its regexp captures and maps
+	j.Forward = stateOf(last).judgement.Forward
+	return moveOriginal(first, j, rawurl.TargetOf(originalRequest(first).URL), originalRequest(last).RequestURI)
 }

@@ -38,6 +38,14 @@ var (
 	origQueryPlaceholders = []string{origURI + ".query", origURI + ".prefixed_query"}
 )
 
+// moveOriginal changes the original URL from current to target.
+func moveOriginal(r *http.Request, j *judgement, current, target string) error {
+	if j.RemovesFinalSlash() { // php_fastcgi adds a slash to the placeholder's path, which would then have two
+		return applyOriginalAndPlaceholders(r, target)
+	}
+	return applyOriginal(r, current, target)
+}
+
 // applyOriginal changes the original URL from client to target, and leaves the placeholders as they are.
 func applyOriginal(r *http.Request, client, target string) error {
 	repl := replacerOf(r)

@@ -219,9 +219,12 @@ func TestTheErrorRoutesAndTheLogKnowTheSecondRequest(t *testing.T) {
 	const site = "canonicalize {\nfix trailing_slash\n}\nredir /app /app/\n"
 	e.serve(t, site+"vars /app dropped yes\n"+
 		"handle /app/* {\nroot * "+dir+"\nreverse_proxy "+freeAddress(t)+"\n}\n"+
-		"handle_errors {\nheader X-Dropped {vars.dropped}\nrewrite /app/* /502.html\nfile_server\n}")
+		"@app path_regexp app ^/(.+)/$\nvars @app matched yes\n"+
+		"handle_errors {\nheader X-URL \"{orig_uri} {http.canonicalize.uri} {re.app.1}\"\n"+
+		"header X-Dropped {vars.dropped}\nrewrite /app/* /502.html\nfile_server\n}")
 	res := e.answered(t, request{target: "/app/"}, http.StatusBadGateway)
 	expect(t, "the error page", res.body, "502.html")
+	expect(t, "the placeholders", res.header.Get("X-URL"), "/app/ /app/ app")
 	expect(t, "a variable of the dropped request", res.header.Get("X-Dropped"), "")
 
 	e.serve(t, site+"log\nlog_skip /app\nlog_name /app/* own\nredir /quiet /quiet/\nlog_skip /quiet/")
