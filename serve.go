@@ -53,31 +53,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 	next = keepingOnSite(next, r, j, clientPath)
 	if h.mendsRedirects(r, j) {
-		return serveFollowing(w, r, next, j, mayEcho)
+		err = serveFollowing(w, r, next, j, mayEcho)
+	} else {
+		err = next.ServeHTTP(w, r)
 	}
-	return next.ServeHTTP(w, r)
-}
-
-// serveErrorRoute serves handle_errors, where Caddy has restored the original
-// URL. The request has failed and been counted, so it only rewrites.
-func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	state := stateOf(r)
-	if state.isErrorDecided {
-		return next.ServeHTTP(w, r)
+	if err != nil && j.FixesEnding() {
+		return cmp.Or(keepEndingForErrorRoutes(r, j, err), err)
 	}
-	state.isErrorDecided = !h.DryRun
-	j := new(judgement)
-	h.judge(r, j, true)
-	if state.judgement.handler == nil {
-		state.judgement = *j
-	}
-	if h.DryRun || j.Outcome == decide.Rejected {
-		return next.ServeHTTP(w, r)
-	}
-	if err := apply(r, j); err != nil {
-		return caddyhttp.Error(http.StatusInternalServerError, err)
-	}
-	return keepingOnSite(next, r, j, originalRequest(r).URL.Path).ServeHTTP(w, r)
+	return err
 }
 
 // redirect sets the Location itself, because http.Redirect would clean the path.

@@ -163,8 +163,8 @@ func (c comparison) isRefusedByPolicy(target string) bool {
 	return decider.Reference(withoutPrefix(target, c.prefix)).Refusal != nil
 }
 
-// isRedirectedByErrorRoute reports the one loop that the manual admits. An error route's
-// file_server wants back the slash that the policy removes, and the handler cannot see that answer.
+// isRedirectedByErrorRoute reports the one loop that the manual admits. An error route's file_server wants
+// back a slash that action redirect or a rule keeps from it, and the handler cannot see that answer.
 func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
 	if rules, _ := c.policy.Resolve(); rules.Treatment(policy.Path, policy.TrailingSlash) != policy.Fix {
 		return false

@@ -75,6 +75,25 @@ func TestAnErrorRouteGetsThePathThatTheRulesJudged(t *testing.T) {
 	}
 }
 
+func TestAnErrorRouteKeepsTheEndingThatItCouldAskFor(t *testing.T) {
+	const instance = "canonicalize {\npreset guard\nfix trailing_slash index_file\n}\n"
+	php, root := startPHP(t, "")
+	must(t, os.MkdirAll(filepath.Join(root, "wp-admin"), 0o755))
+	writeFile(t, root, "wp-admin/index.php", printsRequestURI)
+	e := startEdge(t, instance+"handle {\nroot * "+t.TempDir()+"\nfile_server\n}\n"+
+		"handle_errors 404 {\nroot * "+root+"\nphp_fastcgi "+php+"\n}")
+	expect(t, "PHP after the static files", e.expectPage(t, "/wp-admin/").body, "/wp-admin/")
+
+	failover := "\nhandle {\nreverse_proxy " + freeAddress(t) + "\n}\nhandle_errors {\nreverse_proxy UPSTREAM\n}"
+	e.serve(t, instance+"basic_auth /admin/* {\nann "+passwordHash(t)+"\n}"+failover)
+	e.expectForwarded(t, "/x/../a;v/", "/a/", "/%61/index.html", "/a/index.html")
+
+	// No rule has judged /admin/, only /admin. A visitor who is denied needs no page.
+	e.expectForwarded(t, "/admin/", "/admin", "/admin/denied/", "/admin/denied")
+	e.serve(t, instance+startPrefixGuard(t, "/admin/")+failover)
+	e.expectForwarded(t, "/admin/", "/admin")
+}
+
 func TestPHPsOwnRedirectBringsNoDroppedParameterBack(t *testing.T) {
 	php, root := startPHP(t, "")
 	must(t, os.MkdirAll(filepath.Join(root, "a", "blog"), 0o755))

@@ -23,6 +23,11 @@ type Trial struct {
 	met []caddyhttp.MiddlewareHandler // the access rules, and the handler that ends the request
 }
 
+// MeetsReader reports a rule anywhere on the way that may read the URL.
+func (t Trial) MeetsReader() bool {
+	return slices.ContainsFunc(t.met, func(h caddyhttp.MiddlewareHandler) bool { return roleOf(h) == checksInput })
+}
+
 // SkipsRuleOf reports whether other meets an access rule that t does not.
 func (t Trial) SkipsRuleOf(other Trial) bool { return t.skips(other, role.isRule) }
 
