@@ -42,7 +42,7 @@ func (e *edge) warningsAtLoad(t *testing.T) map[string][]string {
 	return kinds
 }
 
-// A harm is a site with one problem. Its hint goes where the site has HINT.
+// A harm is a site with one problem. Its hint goes where the site has HINT, or its two lines to HINT and SECOND.
 type harm struct {
 	kind        string
 	warnsAtLoad bool
@@ -51,6 +51,14 @@ type harm struct {
 	target      string
 	before      string // the status and a part of the answer
 	after       string
+}
+
+func withLines(site, hint string) string {
+	second := ""
+	if strings.Contains(site, "SECOND") {
+		hint, second, _ = strings.Cut(hint, "\n")
+	}
+	return strings.NewReplacer("HINT", hint, "SECOND", second).Replace(site)
 }
 
 func harmsOfEachKind() map[string]harm {
@@ -63,6 +71,13 @@ func harmsOfEachKind() map[string]harm {
 		leak      = "200 PROTECTED"
 		inParam   = "/app/admin;x/page.txt"
 	)
+	movedOut := func(fix, listed, target string) harm {
+		return harm{
+			"unprotected_rule", true, "canonicalize {\nfix " + fix + "\nprotect " + listed + "\nSECOND\n}\n" +
+				"@admin {\nHINT\npath " + listed + "\n}\nbasic_auth @admin USERS\nreverse_proxy ECHO",
+			[]string{"path " + listed, ""}, target, "200 /admin", "401",
+		}
+	}
 	return map[string]harm{
 		// The handler lets no such link round the rule, but here it cannot send the visitor to the login.
 		"an instance in handle_path": {
@@ -82,6 +97,9 @@ func harmsOfEachKind() map[string]harm {
 			"unprotected_rule", false, "HINT\ncanonicalize /app/* {\npreset guard\n}\n" + rule + tomcat, nil,
 			"/app;x/admin/page.txt", leak, "400",
 		},
+		"a fix that takes a folder out of its rule": movedOut("trailing_slash", "/admin/*", "/admin/"),
+		"a fix that takes a page out of its rule":   movedOut("trailing_slash", "/admin/", "/admin/"),
+		"a fix that takes an index out of its rule": movedOut("index_file", "/admin/index.html", "/admin/index.html"),
 		"a rewrite that decodes": {
 			"undone", true, guard + shortRule + "handle {\nHINT\nrewrite * /app{path}\n" + tomcat + "}",
 			[]string{"rewrite * /app{path}", ""}, "/admin%3Bx/page.txt", leak, "404",
@@ -118,7 +136,8 @@ func harmsOfEachKind() map[string]harm {
 
 func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
 	e := newEdge(t)
-	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "USERS", "{\nann "+passwordHash(t)+"\n}")
+	servers := strings.NewReplacer("TOMCAT", startTomcat(t, protectedRoot(t)), "ECHO", e.upstream.address,
+		"USERS", "{\nann "+passwordHash(t)+"\n}")
 	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
 	for _, host := range []string{"a.test", ""} {
 		for name, h := range harmsOfEachKind() {
@@ -138,14 +157,14 @@ func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
 				return checkCaddyfile(t, caddyfile), warnings
 			}
 			t.Run(name+" "+host, func(t *testing.T) {
-				report, warnings := try(t, strings.Replace(h.site, "HINT", "", 1), h.before)
+				report, warnings := try(t, withLines(h.site, ""), h.before)
 				if len(report.Problems) != 1 || report.Problems[0].Kind != h.kind {
 					t.Fatalf("got %+v, want one %s", report, h.kind)
 				}
 				expectEqual(t, "warnings at load", warnings, map[bool][]string{true: {h.kind}}[h.warnsAtLoad])
 
 				edited := strings.NewReplacer(h.edits...).Replace(h.site)
-				mended := strings.Replace(edited, "HINT", report.Problems[0].Hint, 1)
+				mended := withLines(edited, report.Problems[0].Hint)
 				report, warnings = try(t, mended, h.after)
 				if len(report.Problems)+len(report.Notes)+len(warnings) > 0 {
 					t.Fatalf("got %+v and the warnings %v, from:\n%s", report, warnings, mended)

@@ -60,8 +60,8 @@ type Report struct {
 }
 
 var checks = []func(*site){
-	checkUnreachable, checkAfterRule, checkUnprotectedRule, checkUndone, checkNoRedirect, checkNoInstance,
-	noteDoubtfulRules,
+	checkUnreachable, checkAfterRule, checkUnprotectedRule, checkMovedOut, checkUndone, checkNoRedirect,
+	checkNoInstance, noteDoubtfulRules,
 }
 
 // Config checks every site of a config.

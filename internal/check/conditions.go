@@ -91,3 +91,23 @@ func (s *site) scope(p routes.Position) paths {
 	}
 	return scope
 }
+
+// mayEnter is false if the path matchers around a position keep out a path, as the client sends it.
+func (s *site) mayEnter(at routes.Position, sent path) bool {
+	for b := range at.Around() {
+		if s.asSent(conditionsOf(b).skips, b.Start).contains(sent) {
+			return false
+		}
+	}
+	return s.scope(at).contains(sent)
+}
+
+// alwaysEnters reports whether every request for a path gets to p on its way to q.
+func (s *site) alwaysEnters(p, q routes.Position, sent path) bool {
+	for b := range p.Around() {
+		if c := conditionsOf(b); !b.Holds(q) && (c.asksOthers || c.unreadable != nil) {
+			return false
+		}
+	}
+	return s.scope(p).contains(sent)
+}

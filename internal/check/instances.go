@@ -29,8 +29,13 @@ type settings struct {
 type rulesCache map[string]*policy.Rules
 
 func (c rulesCache) read(h *routes.Handler) *settings {
-	s := new(settings)
-	_ = json.Unmarshal(h.JSON(), &s.Settings) // loading the instance reports that
+	var written config.Settings
+	_ = json.Unmarshal(h.JSON(), &written) // loading the instance reports that
+	return c.settingsOf(written)
+}
+
+func (c rulesCache) settingsOf(written config.Settings) *settings {
+	s := &settings{Settings: written}
 	for p := &s.Policy; p != nil; p = p.Base {
 		for _, entry := range p.Protect {
 			s.listed = append(s.listed, path(entry))

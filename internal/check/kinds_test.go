@@ -107,10 +107,37 @@ func TestUnprotectedRuleReadsEachInstance(t *testing.T) {
 		rule + "canonicalize { base { protect /a/b/* } }":                                            "",
 		rule + "canonicalize strict { dry_run }; " + block:                                           "",
 		rule + "GUARD; canonicalize /npm/* { preset guard; keep encoded_slash }":                     "",
-		"abort /a/; APP; canonicalize { fix trailing_slash; protect /a }":                            "",
+		"abort /a/; abort /a; APP; canonicalize { fix trailing_slash; protect /a }":                  "",
 		"handle_path /app/* { canonicalize { protect /a }; abort /a; APP }; handle { OTHER }":        "",
 		"handle /a/* { GUARD; abort /a/b; APP }; handle /c/* { canonicalize; OTHER }":                "",
 		"handle /admin/* { canonicalize; basic_auth USERS; APP }; handle { root /www; file_server }": "",
+	})
+}
+
+func TestAPolicyThatMovesAPathOutOfItsRule(t *testing.T) {
+	const noSlash, noIndex = "preset guard; fix trailing_slash", "preset guard; fix index_file"
+	site := func(policy, rule string) string { return "canonicalize { " + policy + " }; APP; abort " + rule }
+	matcher := func(paths string) string { return "path " + paths + " # in the matcher of abort" }
+	expectHints(t, check.UnprotectedRule, map[string]string{
+		site(noSlash, "/a/*"):                                matcher("/a/* /a"),
+		site(noSlash, "/a/"):                                 matcher("/a/ /a"),
+		site(noSlash+"; action redirect", "/a/"):             matcher("/a/ /a"),
+		site(noIndex, "/a/index.html"):                       matcher("/a/index.html /a/"),
+		site(noIndex, "/a/index.*"):                          matcher("/a/index.* /a/"),
+		site("preset guard", "/a;b"):                         matcher("/a;b /a"),
+		site("protect /a/*; fix trailing_slash", "/a/*"):     matcher("/a/* /a") + " protect /a # in the instance",
+		"handle_path /x/* { " + site(noSlash, "/a/*") + " }": matcher("/a/* /a"),
+
+		site(noSlash, "/a*"):                                                            "",
+		site(noSlash, "/a/*; abort /a"):                                                 "",
+		site(noSlash+"; action reject", "/a/*"):                                         "",
+		site(noIndex, "/a/*"):                                                           "",
+		site("protect /a/; fix trailing_slash; action pass", "/a/"):                     "",
+		site("preset guard; fix path_case", "/A/*"):                                     "",
+		site(noSlash, "/a/*; canonicalize /a/* { preset guard }"):                       "",
+		site(noSlash, "@a; @a not path /pub/*"):                                         "",
+		"canonicalize /b/* { " + noSlash + " }; GUARD; APP; abort /a/*":                 "",
+		"@b not path /a/*; canonicalize @b { " + noSlash + " }; GUARD; APP; abort /a/*": "",
 	})
 }
 
@@ -199,21 +226,22 @@ func TestUnreachable(t *testing.T) {
 func TestNotes(t *testing.T) {
 	const guarded = "GUARD; APP; "
 	for site, want := range map[string]string{
-		guarded + "@a path_regexp ^/a; respond @a 403":                     "the path_regexp matcher",
-		guarded + "@a not path_regexp ^/a; basic_auth @a USERS":            "the path_regexp matcher",
-		guarded + "@a path *.php; respond @a 403":                          `express: "*.php"`,
-		guarded + "@a path /a/*/b; abort @a":                               `express: "/a/*/b"`,
-		guarded + "@a `{path}.startsWith('/a')`; abort @a":                 "the expression matcher",
-		guarded + "@a path *.css; handle @a { APP }; handle { abort }":     `express: "*.css"`,
-		guarded + "respond /admin/* 403":                                   "/admin is not under /admin/*",
-		guarded + "respond /a 403; handle { APP }":                         "No request meets respond 403",
-		guarded + admin + "route { uri replace /b /c }":                    "cannot follow the rewrite",
-		guarded + admin + "handle_path /old/* { APP }":                     "/old/admin* leads to pages",
-		guarded + admin + "handle_errors { OTHER }":                        "goes to handle_errors",
-		"canonicalize { protect /a /a/* }; abort /a; APP":                  "protect admits /a/*",
-		"canonicalize { protect /a/; fix trailing_slash }; abort /a/; APP": "turns /a/ into /a",
-		"forward_auth auth:80 { uri /check }; handle { GUARD; APP }":       "runs after forward_auth",
-		"canonicalize; abort /a%00; APP":                                   "cannot be listed",
+		guarded + "@a path_regexp ^/a; respond @a 403":                 "the path_regexp matcher",
+		guarded + "@a not path_regexp ^/a; basic_auth @a USERS":        "the path_regexp matcher",
+		guarded + "@a path *.php; respond @a 403":                      `express: "*.php"`,
+		guarded + "@a path /a/*/b; abort @a":                           `express: "/a/*/b"`,
+		guarded + "@a `{path}.startsWith('/a')`; abort @a":             "the expression matcher",
+		guarded + "@a path *.css; handle @a { APP }; handle { abort }": `express: "*.css"`,
+		guarded + "respond /admin/* 403":                               "/admin is not under /admin/*",
+		guarded + "respond /a 403; handle { APP }":                     "No request meets respond 403",
+		guarded + admin + "route { uri replace /b /c }":                "cannot follow the rewrite",
+		guarded + admin + "handle_path /old/* { APP }":                 "/old/admin* leads to pages",
+		guarded + admin + "handle_errors { OTHER }":                    "goes to handle_errors",
+		"canonicalize { protect /a /a/* }; abort /a; APP":              "protect admits /a/*",
+		"forward_auth auth:80 { uri /check }; handle { GUARD; APP }":   "runs after forward_auth",
+		"canonicalize; abort /a%00; APP":                               "cannot be listed",
+
+		"canonicalize { protect /a/; fix trailing_slash }; abort /a/; reverse_proxy /a/* app:80": "turns /a/ into /a",
 
 		guarded + "@a path /admin /admin/*; respond @a 403": "",
 		guarded + "@a not path /pub/*; basic_auth @a USERS": "",

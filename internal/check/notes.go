@@ -9,12 +9,7 @@ import (
 
 // noteDoubtfulRules notes the ways past a rule that depend on the origin, and that no instance closes.
 func noteDoubtfulRules(s *site) {
-	var ruled paths
-	for _, d := range s.decisions {
-		if !d.skips {
-			ruled = append(ruled, d.paths...)
-		}
-	}
+	ruled := s.ruledPaths()
 	for _, d := range s.decisions {
 		s.noteErrorRoutes(d)
 		if d.skips {
@@ -57,7 +52,7 @@ func (s *site) noteOtherNames(d *decision, ruled paths) {
 	}
 }
 
-// notePolicy finds a name of a rule's page that an instance itself lets through, or makes.
+// notePolicy finds a name of a rule's page that an instance itself lets through.
 func (s *site) notePolicy(in *instance, d *decision, ruled paths) {
 	listed := s.asSent(in.listed, in.Position)
 	for _, p := range d.paths {
@@ -66,10 +61,6 @@ func (s *site) notePolicy(in *instance, d *decision, ruled paths) {
 				s.note("protect admits %s, but %s does not cover it. If it is the same page, add it to the rule.",
 					other, d)
 			}
-		}
-		if canonical, err := in.canonical(p); err == nil && !ruled.contains(canonical) {
-			s.note("The instance for %s turns %s into %s, which %s does not cover. Add that to the rule.",
-				where(in.Position), p, canonical, ruleName(d.rule))
 		}
 	}
 }

@@ -65,6 +65,16 @@ func (s *site) findDecisions() {
 	}
 }
 
+// ruledPaths returns the paths that meet some rule because it names them.
+func (s *site) ruledPaths() (ruled paths) {
+	for _, d := range s.decisions {
+		if !d.skips {
+			ruled = append(ruled, d.paths...)
+		}
+	}
+	return ruled
+}
+
 // keepsFromSomething is false for the 404 of an error page. In error routes and in
 // handle_response, it is a rule only if what the client named can be served there too.
 func (s *site) keepsFromSomething(rule *routes.Step) bool {
