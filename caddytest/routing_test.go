@@ -134,3 +134,20 @@ func TestANamedRouteThatIsInvokedTwice(t *testing.T) {
 	const site = "&(h) {\nheader A b\n}\n:80 {\ncanonicalize /x\nroute {\ninvoke h\ninvoke h\n" + cachePreset + "}\n}"
 	expect(t, "output", runCommand(t, "/?b&a", "--config", writeFile(t, t.TempDir(), "Caddyfile", site)).stdout, "/?a&b\n")
 }
+
+// A scanner asks for the server's address, which is no site's host.
+func TestAHostThatNoSiteServesEndsNoCommand(t *testing.T) {
+	const sites = "a.test {\ncanonicalize {\npreset cache\n}\n}\nb.test {\ncanonicalize\n}\n"
+	const inputs = "https://a.test/?b&a\nhttps://192.0.2.1/%61?b&a\nhttps://b.test/%62\n"
+	file := writeFile(t, t.TempDir(), "Caddyfile", sites)
+	for host, want := range map[string]string{
+		"": "/%61?b&a", "c.test": "/%61?b&a", "a.test": "/a?a&b", "b.test": "/a?b&a",
+	} {
+		args := []string{"--config", file, "--host", host}
+		expect(t, "the filter with --host "+host, runCommand(t, inputs, args...),
+			commandResult{stdout: "https://a.test/?a&b\nhttps://192.0.2.1" + want + "\nhttps://b.test/b\n"})
+		got := runCommand(t, inputs, append(args, "audit")...)
+		expect(t, "the audit with --host "+host, got.status, 0)
+		expect(t, got.stdout, strings.Contains(got.stdout, "No canonicalize handler gets 1 of them"), want[1] == '%')
+	}
+}

@@ -143,6 +143,19 @@ func (h *handlers) route(r *decide.Request) (instance int, err error) {
 		return audit.NoInstance, nil
 	}
 	input := routes.Input{Method: r.Method, Scheme: r.Scheme, Host: cmp.Or(r.Host, h.host), Target: r.Target}
+	instance, err = h.routeAs(input, r)
+	if err == nil || input.Host == "" || h.router.ServesHost(input) {
+		return instance, err
+	}
+	// The sites disagree, and none has this host. One scanner that asks for the server's address must not end a run.
+	if input.Host = h.host; h.router.ServesHost(input) {
+		return h.routeAs(input, r)
+	}
+	return audit.NoInstance, nil
+}
+
+// routeAs is route for one choice of the host. It leaves the request alone if it fails.
+func (h *handlers) routeAs(input routes.Input, r *decide.Request) (instance int, err error) {
 	if h.takesAnyHostless && !h.router.ServesHost(input) {
 		return 0, nil
 	}
