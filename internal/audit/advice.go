@@ -43,6 +43,9 @@ func (a *Audit) nextStep(v *view) (next *step, leftOut []OtherFix) {
 		if next = a.remedyStep(v, instance); next != nil {
 			return next, nil
 		}
+		if next = a.unmoveStep(v, instance); next != nil {
+			return next, nil
+		}
 		if v.deciders[instance].Action == policy.ActionPass {
 			continue
 		}
@@ -70,14 +73,18 @@ func (a *Audit) remedyStep(v *view, instance int) *step {
 	for _, lines := range choices {
 		trial := a.try(v, instance, lines...)
 		if trial != nil && a.objectionTo(trial, v) == "" && a.avoidsHazard(trial, v) {
-			next := &step{view: trial}
-			for _, line := range lines {
-				next.lines = append(next.lines, Suggestion{Setting: line.String()})
-			}
-			return next
+			return remedyOf(trial, lines)
 		}
 	}
 	return nil
+}
+
+func remedyOf(trial *view, lines []config.Line) *step {
+	next := &step{view: trial}
+	for _, line := range lines {
+		next.lines = append(next.lines, Suggestion{Setting: line.String()})
+	}
+	return next
 }
 
 var fixTracking = config.Treat(policy.Query, policy.TrackingParam, policy.Fix)
@@ -99,7 +106,7 @@ func (a *Audit) commonStep(v *view, instance int) *step {
 	for i, line := range lines {
 		keysWith[i] = before
 		if trial := a.try(v, instance, line); trial != nil {
-			if keysWith[i] = a.pageCount(trial); keysWith[i] < fewest && a.objectionTo(trial, v) == "" {
+			if keysWith[i] = a.pageCount(trial); keysWith[i] < fewest && a.objectionToFix(trial, v, instance) == "" {
 				best, fewest = &step{trial, []Suggestion{{line.String(), before - keysWith[i]}}}, keysWith[i]
 			}
 		}
@@ -108,7 +115,7 @@ func (a *Audit) commonStep(v *view, instance int) *step {
 		return best
 	}
 	if trial := a.try(v, instance, lines...); trial != nil {
-		if keys := a.pageCount(trial); keys < fewest && a.objectionTo(trial, v) == "" {
+		if keys := a.pageCount(trial); keys < fewest && a.objectionToFix(trial, v, instance) == "" {
 			best = &step{trial, []Suggestion{
 				{lines[0].String(), keysWith[1] - keys}, {lines[1].String(), keysWith[0] - keys},
 			}}

@@ -56,7 +56,7 @@ func (a *Audit) fixStep(v *view, instance int) (next *step, leftOut []OtherFix) 
 			}
 			if fix.Reason == "" {
 				trial = a.try(v, instance, line)
-				fix.Reason = a.objectionTo(trial, v)
+				fix.Reason = a.objectionToFix(trial, v, instance)
 			}
 			if fix.Reason == "" {
 				return &step{trial, []Suggestion{{fix.Setting, fix.KeysSaved}}}, nil
@@ -102,7 +102,7 @@ func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(
 		}
 	}
 	m := a.mergesOf(trial, base)
-	fix.KeysSaved, fix.Reason = m.saved, a.objectionTo(trial, base)
+	fix.KeysSaved, fix.Reason = m.saved, a.objectionToFix(trial, base, instance)
 	switch {
 	case fix.Reason != "":
 	case m.joinsDifferentAnswers:

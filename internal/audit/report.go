@@ -44,6 +44,7 @@ type Report struct {
 
 	unhandled int // requests that meet no instance
 	evidence  evidence
+	movedOut  []reason
 }
 
 // A Finding counts the requests that have one finding.
@@ -72,6 +73,7 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 		Noise:        a.reportNoise(v),
 		Sites:        a.reportSites(v),
 		evidence:     a.evidenceOf(v),
+		movedOut:     a.movedOut(),
 		Hazards:      a.reportHazards(v),
 		Gain:         a.gain(v, func(e *entry) uint32 { return e.requests }),
 		Groups:       a.largestGroups(v),

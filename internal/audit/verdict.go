@@ -49,6 +49,7 @@ const (
 )
 
 func (r *Report) harms() (harms []reason) {
+	harms = slices.Clone(r.movedOut)
 	remedy, refused := useHints, 0
 	for _, refusal := range r.Refusals {
 		if refused += refusal.Requests; refusal.isByGuard {
