@@ -1,88 +1,13 @@
 package audit
 
 import (
-	"fmt"
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/replay"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
-
-// A change is a kind of change that only the origin can show to be harmless, such
-// as "query.unsorted". Under decode and encode each character is a kind of its own:
-// Next.js does not mind "path.needless_escape ," but it minds "path.needless_escape @".
-type change string
-
-// describe names the first of some sorted changes, with the characters of one finding together.
-func describe(changes []change) string {
-	const named = 3
-	var findings []string
-	characters := map[string]string{}
-	for _, c := range changes {
-		finding, character, _ := strings.Cut(string(c), " ")
-		findings, characters[finding] = append(findings, finding), characters[finding]+character
-	}
-	findings = slices.Compact(findings)
-	for i, finding := range findings {
-		if characters[finding] != "" {
-			findings[i] += ` for "` + characters[finding] + `"`
-		}
-	}
-	if len(findings) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(findings[:named], ", "), len(findings)-named)
-	}
-	return strings.Join(findings, ", ")
-}
-
-// trustedFixes need no replay: they are the default policy's, and the removal of tracking parameters.
-var trustedFixes = []policy.Finding{
-	policy.HexCase, policy.NeedlessEscape, policy.Unescaped, policy.DotSegment,
-	policy.HostSpelling, policy.DefaultPort, policy.TrackingParam,
-}
-
-// changesOf returns the kinds that a decision's findings show by themselves.
-func changesOf(d *decide.Decider, decision decide.Decision) (changes []change) {
-	for f := range decision.Findings() {
-		isLowerHex := f.Finding == policy.HexCase && d.Engine.Rules().HexIn(f.Component) == policy.Lower
-		isTrusted := slices.Contains(trustedFixes, f.Finding) && !isLowerHex
-		if decide.IsChange(f) && f.Component != policy.Header && !isTrusted {
-			changes = append(changes, change(f.String()))
-		}
-	}
-	return changes
-}
-
-// listedChanges returns, one a line, the kinds that the decode and encode lists make in a target.
-func listedChanges(d *decide.Decider, target string, decision decide.Decision) string {
-	listFor := func(c policy.Component, f policy.Finding) string {
-		decode, encode := d.Engine.Rules().Chars(c)
-		switch f {
-		case policy.NeedlessEscape:
-			return decode
-		case policy.Unescaped:
-			return encode
-		}
-		return ""
-	}
-	mayHaveOne := false
-	for f := range decision.TargetFindings.All() {
-		mayHaveOne = mayHaveOne || listFor(f.Component, f.Finding) != ""
-	}
-	if !mayHaveOne {
-		return ""
-	}
-	var changes []string
-	for _, c := range d.Changes(target) {
-		if strings.IndexByte(listFor(c.Component, c.Finding), c.Byte) >= 0 {
-			changes = append(changes, fmt.Sprintf("%s %c\n", c.Found, c.Byte))
-		}
-	}
-	slices.Sort(changes)
-	return strings.Join(slices.Compact(changes), "")
-}
 
 // A claim is that one instance's kind of change is harmless.
 type claim struct {
@@ -90,19 +15,36 @@ type claim struct {
 	change   change
 }
 
+// A need is what the log has of a claim's requests.
+type need struct {
+	status   statusSet // the best that they got. If some got 200, two 404s prove nothing.
+	requests int
+}
+
+// compareNeeds puts first the claims of requests that worked, and of those the busiest.
+func compareNeeds(x, y need) int {
+	return cmp.Or(cmp.Compare(x.status, y.status), y.requests-x.requests)
+}
+
 // evidence holds the claims that the traffic needs, and the sample that tests them.
 type evidence struct {
-	// The best status that each claim's requests got. If some got 200, two 404s prove nothing.
-	needed map[claim]statusSet
+	needed map[claim]need
 	tests  [][]claim // by pair of the sample
 
-	hasServed bool // some request did not fail
-	hasForms  bool // an instance with form_body got a POST, whose body no log shows
+	hasMoreClaims bool // than needed holds
+	hasServed     bool // some request did not fail
+	hasForms      bool // an instance with form_body got a POST, whose body no log shows
 }
 
 func (a *Audit) evidenceOf(v *view) evidence {
-	e := evidence{needed: a.neededClaims(v)}
+	e := evidence{needed: map[claim]need{}}
 	for i := range int32(len(a.entries)) {
+		// A request that failed anyway needs no evidence, unless a rule had blocked it.
+		if statuses := a.entries[i].statuses & (served | gotBlock); statuses != 0 && v.fates[i]&isChanged != 0 {
+			for _, kind := range a.changesAt(i) {
+				e.add(claim{a.headAt(i).instance, kind}, statuses, a.requestsThatGot(i, statuses))
+			}
+		}
 		if a.entries[i].statuses&served == 0 {
 			continue
 		}
@@ -114,26 +56,43 @@ func (a *Audit) evidenceOf(v *view) evidence {
 	return e
 }
 
-// neededClaims leaves out requests that failed anyway, unless a rule had blocked them.
-func (a *Audit) neededClaims(v *view) map[claim]statusSet {
-	needed := map[claim]statusSet{}
-	for i := range int32(len(a.entries)) {
-		e := &a.entries[i]
-		if statuses := e.statuses & (served | gotBlock); statuses != 0 && v.fates[i]&isChanged != 0 {
-			for _, kind := range a.classes[e.class].changes {
-				c := claim{a.headAt(i).instance, kind}
-				needed[c] = (needed[c] | statuses).best()
-			}
+// Clients choose the subjects, so the claims need a limit. Past it, the busier half stays.
+const mostClaims = 10_000
+
+func (e *evidence) add(c claim, statuses statusSet, requests int) {
+	known, isKnown := e.needed[c]
+	if !isKnown && len(e.needed) == mostClaims {
+		for _, rare := range e.busiestFirst()[mostClaims/2:] {
+			delete(e.needed, rare)
 		}
+		e.hasMoreClaims = true
 	}
-	return needed
+	e.needed[c] = need{(known.status | statuses).best(), known.requests + requests}
+}
+
+func (e *evidence) busiestFirst() []claim {
+	type row struct {
+		claim
+		need
+	}
+	rows := make([]row, 0, len(e.needed))
+	for c, n := range e.needed {
+		rows = append(rows, row{c, n})
+	}
+	slices.SortFunc(rows, func(x, y row) int {
+		return cmp.Or(compareNeeds(x.need, y.need), cmp.Compare(x.change, y.change), x.instance-y.instance)
+	})
+	claims := make([]claim, len(rows))
+	for i, r := range rows {
+		claims[i] = r.claim
+	}
+	return claims
 }
 
 // testedBy returns the claims for which a replay of an entry would be evidence.
-func (a *Audit) testedBy(i int32, needed map[claim]statusSet) (claims []claim) {
-	e := &a.entries[i]
-	for _, kind := range a.classes[e.class].changes {
-		if c := (claim{a.headAt(i).instance, kind}); needed[c] == e.statuses.best() {
+func (a *Audit) testedBy(i int32, needed map[claim]need) (claims []claim) {
+	for _, kind := range a.changesAt(i) {
+		if c := (claim{a.headAt(i).instance, kind}); needed[c].status == a.entries[i].statuses.best() {
 			claims = append(claims, c)
 		}
 	}
@@ -143,6 +102,7 @@ func (a *Audit) testedBy(i int32, needed map[claim]statusSet) (claims []claim) {
 // unproven returns the kinds of change of which a replay has not compared at least
 // half of the sampled pairs. Where it met a login it must have compared them all,
 // since the pages behind that are often another application, such as an admin.
+// They are sorted by finding, with the busiest of each first.
 func (e *evidence) unproven(result *replay.Result) []change {
 	compared, missed := map[claim]int{}, map[claim]int{}
 	metLogin := false
@@ -160,12 +120,16 @@ func (e *evidence) unproven(result *replay.Result) []change {
 			}
 		}
 	}
-	changes := []change{}
-	for c := range e.needed {
-		if compared[c] < max(missed[c], 1) || (metLogin && missed[c] > 0) {
-			changes = append(changes, c.change)
+	changes, isListed := []change{}, map[change]bool{}
+	for _, c := range e.busiestFirst() {
+		if !isListed[c.change] && (compared[c] < max(missed[c], 1) || (metLogin && missed[c] > 0)) {
+			changes, isListed[c.change] = append(changes, c.change), true
 		}
 	}
-	slices.Sort(changes)
-	return slices.Compact(changes)
+	slices.SortStableFunc(changes, func(x, y change) int {
+		findingX, _ := x.parts()
+		findingY, _ := y.parts()
+		return strings.Compare(findingX, findingY)
+	})
+	return changes
 }

@@ -18,7 +18,7 @@ func (a *Audit) Replay(
 ) error {
 	picks, skipped := a.candidates()
 	var pairs []replay.Pair
-	for _, p := range a.inSampleOrder(picks, r.evidence.needed) {
+	for _, p := range a.inSampleOrder(picks, &r.evidence) {
 		if len(pairs) == size {
 			break
 		}
@@ -78,27 +78,34 @@ func (a *Audit) candidates() (picks []pick, skipped int) {
 	return picks, skipped
 }
 
-// inSampleOrder puts first one request for each kind of change that needs a replay. Then
-// it takes one of each host and combination of findings before a second of any.
+// inSampleOrder puts first one request for each kind of change that needs a replay, the busiest kind
+// first. Then it takes one of each host and combination of changes before a second of any.
 // Requests that failed in the log come last, or a scanner's would fill the sample.
-func (a *Audit) inSampleOrder(picks []pick, needed map[claim]statusSet) []pick {
+func (a *Audit) inSampleOrder(picks []pick, e *evidence) []pick {
 	type stratum struct {
 		host   string
 		class  int32
+		claims uint64 // a sum of their hashes
 		status statusSet
 	}
-	taken, isTested := map[stratum]int{}, map[claim]bool{}
+	taken, firstTest := map[stratum]int{}, map[claim]int{}
 	for i, p := range picks {
-		s := stratum{a.headAt(p.entry).host, a.entries[p.entry].class, p.status}
+		s := stratum{host: a.headAt(p.entry).host, class: a.entries[p.entry].class, status: p.status}
+		for _, c := range a.testedBy(p.entry, e.needed) {
+			s.claims += hash(c)
+			if _, isTested := firstTest[c]; !isTested {
+				firstTest[c] = i
+			}
+		}
 		taken[s]++
 		picks[i].round = taken[s]
 		if p.status&served == 0 {
 			picks[i].round += len(picks)
 		}
-		for _, c := range a.testedBy(p.entry, needed) {
-			if !isTested[c] {
-				isTested[c], picks[i].round = true, 0
-			}
+	}
+	for place, c := range e.busiestFirst() {
+		if i, isTested := firstTest[c]; isTested {
+			picks[i].round = min(picks[i].round, place-len(e.needed)) // before round 1
 		}
 	}
 	slices.SortStableFunc(picks, func(x, y pick) int { return x.round - y.round })

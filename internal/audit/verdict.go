@@ -101,6 +101,11 @@ func (r *Report) doubts() (doubts []reason) {
 	if len(r.UnprovenChanges) > 0 && (r.Replay == nil || !r.Replay.ComparedTooFew()) { // which says it all
 		doubts = append(doubts, r.unprovenDoubt())
 	}
+	if r.evidence.hasMoreClaims {
+		doubts = append(doubts, reason{
+			"the log has over " + comma(mostClaims) + " kinds of change", "Audit a shorter log.",
+		})
+	}
 	if !r.evidence.hasServed {
 		doubts = append(doubts, reason{"every request of the log failed", "Audit a log of the site at work."})
 	}

@@ -1,0 +1,62 @@
+package caddytest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func numberedLines(count, status int, target string) string {
+	var log strings.Builder
+	for i := range count {
+		line := combinedLine(http.MethodGet, strings.ReplaceAll(target, "#", fmt.Sprint(i)))
+		log.WriteString(strings.Replace(line, " 200 ", fmt.Sprintf(" %d ", status), 1))
+	}
+	return log.String()
+}
+
+// startShop serves another page for id=A7 than for any other query.
+func startShop(t *testing.T) []string {
+	return replayFlags(startMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("id") == "A7" {
+			fmt.Fprint(w, "The red shoes.")
+		} else {
+			fmt.Fprint(w, "The catalogue.")
+		}
+	}).address)
+}
+
+func withQuery(lines string) string { return "canonicalize {\nquery {\n" + lines + "\n}\n}" }
+
+func TestReplayTestsEachParameter(t *testing.T) {
+	shop := startShop(t)
+	busters, items := numberedLines(3000, 200, "/p#?cb=A7"), numberedLines(600, 200, "/item?id=A7")
+	verdict := func(query, log, sample string) string {
+		return auditOf(t, log, append(configFlag(t, withQuery(query)), append(shop, "--sample", sample)...)...).Verdict
+	}
+	for _, query := range []string{"only page", "drop cb id", "drop *", "param * lower", "param cb id default A7"} {
+		expect(t, query, verdict(query, busters+items, "2"), "review")
+		expect(t, query+", with too small a sample", verdict(query, busters+items, "1"), "unproven")
+		expect(t, query+", without that name", verdict(query, busters, "1"), "safe")
+	}
+	for name, c := range map[string]struct{ log, want string }{
+		"the busiest name is first":  {numberedLines(500, 200, "/?n#") + items, "review"},
+		"past the limit on names":    {numberedLines(30_000, 200, "/?n#") + items, "review"},
+		"names that are not sampled": {numberedLines(500, 200, "/?n#"), "unproven"},
+		"a scanner's names":          {busters + numberedLines(500, 404, "/x?n#") + numberedLines(500, 403, "/y?m#"), "safe"},
+		"numbers for names":          {numberedLines(500, 200, "/a.js?#"), "safe"},
+	} {
+		expect(t, name, verdict("only page", c.log, "3"), c.want)
+	}
+}
+
+func TestAuditShowsTheNamesOfParametersAsClientText(t *testing.T) {
+	log := numberedLines(3, 200, "/?id=1") + numberedLines(2, 200, "/?%1B[2J=1") +
+		numberedLines(1, 200, "/?token=a%26hunter2=1&"+strings.Repeat("n", 500))
+	text := runCommand(t, log, append(configFlag(t, withQuery("only page")), "audit")...).stdout
+	verdict, _, _ := strings.Cut(strings.Join(strings.Fields(text), " "), " Next:")
+	expect(t, "the verdict", verdict, `No harm shows, but only the origin can show whether it minds `+
+		`query.dropped_param for "id", "\x1B[2J", "`+strings.Repeat("n", 64)+`" and 1 more.`)
+	expect(t, "a secret is shown", strings.Contains(text, "hunter2"), false)
+}
