@@ -60,3 +60,15 @@ func TestAuditShowsTheNamesOfParametersAsClientText(t *testing.T) {
 		`query.dropped_param for "id", "\x1B[2J", "`+strings.Repeat("n", 64)+`" and 1 more.`)
 	expect(t, "a secret is shown", strings.Contains(text, "hunter2"), false)
 }
+
+func TestReplayAsksForEachBlockedPathThatLosesItsEnding(t *testing.T) {
+	log := numberedLines(50, 200, "/d#/") + numberedLines(1, 401, "/admin/") + numberedLines(1, 401, "/staff/")
+	for _, c := range []struct{ rule, sample, want string }{
+		{"/admin* /staff/*", "3", "review"}, {"/admin/* /staff*", "3", "review"},
+		{"/admin* /staff*", "3", "safe"}, {"/admin* /staff*", "2", "unproven"},
+	} {
+		site := startEdge(t, "@rule path "+c.rule+"\nrespond @rule 401\nrespond /* page")
+		flags := append(configFlag(t, "canonicalize {\nfix trailing_slash\n}"), replayFlags(site.plain)...)
+		expect(t, fmt.Sprint(c), auditOf(t, log, append(flags, "--sample", c.sample)...).Verdict, c.want)
+	}
+}

@@ -110,11 +110,30 @@ func isByName(f normalize.Found) bool {
 func (a *Audit) changesAt(i int32) []change {
 	e := &a.entries[i]
 	c := &a.classes[e.class]
-	changes := slices.Clip(c.changes)
-	// A request that failed adds no name, or a scanner's would be more than any sample.
-	if !c.isChange() || e.statuses&served == 0 || !slices.ContainsFunc(c.found, isByName) {
-		return changes
+	if len(c.changes) == 0 {
+		return nil
 	}
+	changes := slices.Clip(c.changes)
+	// A rule for /admin/* misses /admin, and how one rule takes that says nothing about the next.
+	if at := slices.IndexFunc(c.found, isOfEnding); at >= 0 && e.statuses&gotBlock != 0 {
+		path, _ := rawurl.CutQuery(a.redactor.URL(a.logged(i)))
+		changes = append(changes, changeOf(c.found[at], clip(path, 0, longestPath)))
+	}
+	// A request that failed adds no name, or a scanner's would be more than any sample.
+	if e.statuses&served != 0 && slices.ContainsFunc(c.found, isByName) {
+		changes = append(changes, a.changesByName(i)...)
+	}
+	return changes
+}
+
+const longestPath = 200
+
+func isOfEnding(f normalize.Found) bool {
+	isEnding := f.Finding == policy.TrailingSlash || f.Finding == policy.IndexFile
+	return f.Component == policy.Path && decide.IsChange(f) && isEnding
+}
+
+func (a *Audit) changesByName(i int32) (changes []change) {
 	target := a.request(i).Target
 	shown, hasSecret := "", a.redactor.HasSecret(target)
 	if hasSecret {
