@@ -72,3 +72,21 @@ func TestReplayAsksForEachBlockedPathThatLosesItsEnding(t *testing.T) {
 		expect(t, fmt.Sprint(c), auditOf(t, log, append(flags, "--sample", c.sample)...).Verdict, c.want)
 	}
 }
+
+func TestTheHintForARemovedParameterNamesItsList(t *testing.T) {
+	const inQuery, pass = " # in the query block", "action pass # in an instance whose matcher takes only these paths"
+	shop := startShop(t)
+	for _, c := range []struct{ query, target, want string }{
+		{"drop cb id", "/?id=A7", "# remove: drop id" + inQuery},
+		{"drop i*", "/?%69d=A7", "# remove: drop i*" + inQuery + "\nkeep needless_escape" + inQuery},
+		{"drop ID\nparam ID any_case", "/?id=A7", "# remove: drop ID" + inQuery + "\n# remove: param ID any_case" + inQuery},
+		{"only page", "/?id=A7&cb=1", "only page id cb" + inQuery},
+		{"only page\ndrop id", "/?id=A7", "# remove: drop id" + inQuery + "\nonly page id" + inQuery},
+		{"only page", "/?id=A7&%7B$HOME%7D=1", pass},
+	} {
+		flags := append(configFlag(t, withQuery(c.query)), shop...)
+		found := auditOf(t, combinedLine(http.MethodGet, c.target), flags...).Replay.Differences
+		expect(t, c.query+": differences", len(found), 1)
+		expect(t, c.query, found[0].Hint, c.want)
+	}
+}

@@ -89,6 +89,7 @@ type Change struct {
 	normalize.Found
 	Byte  byte
 	Param policy.ParamRule // that makes it, if one does
+	Name  string           // of the pair that drop or only removes, decoded; if it is empty, no list is named
 }
 
 // LinesToSpare returns the lines under which these changes are not made. Where no
@@ -111,6 +112,12 @@ func LinesToSpare(rules *policy.Rules, changes []Change) []Line {
 			unlist(m.Component, "decode", decode, m.Byte)
 		case m.Finding == policy.Unescaped && strings.IndexByte(encode, m.Byte) >= 0:
 			unlist(m.Component, "encode", encode, m.Byte)
+		case m.Name != "":
+			line, ok := lineToKeep(rules, m.Name)
+			if !ok {
+				return []Line{UseAction(policy.ActionPass)}
+			}
+			lines = AddLine(lines, line)
 		case m.Param.Finding != 0:
 			lines = AddLine(lines, RemoveParam(m.Param))
 		case slices.Contains(m.Finding.Treatments(), policy.Keep):
@@ -125,12 +132,17 @@ func LinesToSpare(rules *policy.Rules, changes []Change) []Line {
 // AddLine adds a line to a hint, in place of one that it overrides.
 func AddLine(lines []Line, line Line) []Line {
 	i := slices.IndexFunc(lines, func(l Line) bool {
-		return l.Block == line.Block && l.Name == line.Name && (l.isCharList() || slices.Equal(l.Args, line.Args))
+		standsOnce := l.isCharList() || l.Name == onlyName
+		return l.Block == line.Block && l.Name == line.Name && (standsOnce || slices.Equal(l.Args, line.Args))
 	})
-	if i < 0 {
+	switch {
+	case i < 0:
 		return append(lines, line)
+	case line.Name == onlyName:
+		lines[i] = lines[i].joinedWith(line)
+	default:
+		lines[i] = line
 	}
-	lines[i] = line
 	return lines
 }
 

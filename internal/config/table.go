@@ -50,7 +50,7 @@ func policyRows(p *policy.Policy) []row {
 			{QueryBlock, "decode", chars(&p.Query.Decode)},
 			{QueryBlock, "encode", chars(&p.Query.Encode)},
 			{QueryBlock, "drop", names(&p.Query.Drop)},
-			{QueryBlock, "only", names(&p.Query.Only)},
+			{QueryBlock, onlyName, names(&p.Query.Only)},
 			{QueryBlock, "tracking", tracking(&p.Query.Tracking)},
 			{QueryBlock, paramName, params(&p.Query.Params)},
 		},

@@ -48,12 +48,15 @@ func (l Line) text() string {
 // With returns s with more lines, which win over those that it has. The lines
 // are hints, and so well formed. One for a list of names adds to it.
 func (s Settings) With(lines ...Line) Settings {
-	s.Signed = slices.Clip(s.Signed) // the one list that a hint adds to; s is a shallow copy
+	// A hint adds to these lists, and s is a shallow copy.
+	s.Signed, s.Policy.Query.Only = slices.Clip(s.Signed), slices.Clip(s.Policy.Query.Only)
 	rows := allRows(&s)
 	for _, line := range lines {
 		if line.Name == removeParamName {
 			isMeant := func(rule policy.ParamRule) bool { return slices.Equal(paramArgs(rule), line.Args) }
 			s.Policy = WithoutParamRules(s.Policy, isMeant)
+		} else if line.Name == removeDropName {
+			s.Policy = withoutDrop(s.Policy, line.Args[0])
 		} else if r, ok := findRow(rows, line.Block, line.Name); ok {
 			_ = r.field.read(line.Args) // a hint is well formed
 		}
