@@ -242,3 +242,10 @@ func TestCheckStartsNothing(t *testing.T) {
 	must(t, err)
 	expect(t, "files written, and requests sent", len(written)+len(upstream.take()), 0)
 }
+
+func TestCheckNotesARuleThatARewriteHides(t *testing.T) {
+	const site = "canonicalize {\npreset guard\n}\nrespond /admin* 403\nrewrite * /v1{path}\n"
+	startEdge(t, site).expectForwarded(t, "/admin/a", "/v1/admin/a")
+	notes := checkCaddyfile(t, ":80\n"+site+"reverse_proxy app:80").Notes
+	expect(t, fmt.Sprint(notes), strings.Contains(fmt.Sprint(notes), "respond 403 for /admin* never matches"), true)
+}

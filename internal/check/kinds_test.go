@@ -223,6 +223,37 @@ func TestUnreachable(t *testing.T) {
 	})
 }
 
+func TestARuleThatARewriteHidesGetsANote(t *testing.T) {
+	for site, isHidden := range map[string]bool{
+		admin + "rewrite * /v1{path}":                             true,
+		admin + "rewrite /admin* /v1{path}":                       true,
+		admin + "rewrite /old /new; rewrite * /v1{uri}":           true,
+		admin + "uri path_regexp ^/ /v1/":                         true,
+		admin + "rewrite * /index.php?p={path}":                   true,
+		"abort /a; rewrite * {path}.html":                         true,
+		"handle_path /x/* { " + admin + "rewrite * /v1{path} }":   true,
+		"handle /admin* { basic_auth USERS }; rewrite * /v1{uri}": true,
+
+		admin + "route { rewrite * /v1{path} }":                 false,
+		admin + "rewrite /old/* /v1{path}":                      false,
+		admin + "@get method GET; rewrite @get /v1{path}":       false,
+		admin + "rewrite * /admin{path}":                        false,
+		admin + "rewrite /admin* /admin/index.php":              false,
+		admin + "rewrite /admin/ /admin/a; rewrite * /v1{path}": false,
+		admin + "rewrite * /v1{path}; uri strip_prefix /v1":     false,
+		admin + "rewrite * ?a=b; try_files {path} /index.html":  false,
+		"basic_auth /v1/admin* USERS; rewrite * /v1{path}":      false,
+		"basic_auth USERS; rewrite * /v1{path}":                 false,
+		"basic_auth /* USERS; rewrite * /v1{path}":              false,
+	} {
+		eachForm(t, "GUARD; APP; "+site, func(report *check.Report) {
+			if strings.Contains(oneLine(report.Text()), "never matches") != isHidden {
+				t.Errorf("%s: want a note: %t, got:\n%s", site, isHidden, report.Text())
+			}
+		})
+	}
+}
+
 func TestNotes(t *testing.T) {
 	const guarded = "GUARD; APP; "
 	for site, want := range map[string]string{

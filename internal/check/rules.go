@@ -125,6 +125,7 @@ func (r *ruleReader) readMatchersAround() {
 		r.cannotRead(c.unreadable)
 		if !isFound && !c.takes.contains(everyPath) {
 			r.add(b, b, c.takes, false)
+			r.noteHidden(r.rule, b.Start, c.takes)
 			isFound = len(c.takes)+len(c.unreadable) > 0
 		}
 		r.add(b, b, c.skips, true)
