@@ -127,6 +127,10 @@ func harmsOfEachKind() map[string]harm {
 			"no_instance", false, "HINT\nrespond <{http.canonicalize.uri}>", nil,
 			"/%61", "200 <{http.canonicalize.uri}>", "200 </a>",
 		},
+		"a placeholder beside an instance's paths": {
+			"no_instance", false, "HINT\ncanonicalize /x/*\nrespond /y/* <{http.canonicalize.uri}>", nil,
+			"/y/%61", "200 <{http.canonicalize.uri}>", "200 </y/a>",
+		},
 		"a stricter instance in handle": {
 			"unreachable", true, "HINT\ncanonicalize\nhandle /app/* {\ncanonicalize strict\n" + tomcat + "}",
 			[]string{"canonicalize strict\n", ""}, "/app/public/page.txt?%ff", "200 public", "400",

@@ -207,6 +207,37 @@ func TestNoInstance(t *testing.T) {
 	})
 }
 
+func TestNoInstanceReadsTheInstancesMatchers(t *testing.T) {
+	const env = "php_fastcgi php:9000 { env REQUEST_URI {http.canonicalize.uri} }"
+	proxy := func(matcher string) string {
+		return "reverse_proxy " + matcher + " app:80 { rewrite {http.canonicalize.uri} }"
+	}
+	expectHints(t, check.NoInstance, map[string]string{
+		"canonicalize /x/*; " + proxy("/y/*"):                           "canonicalize",
+		"canonicalize /x/*; " + proxy("/x*"):                            "canonicalize",
+		"canonicalize /x/*; " + env:                                     "canonicalize",
+		"handle /x/* { canonicalize }; " + env:                          "canonicalize",
+		"@a not path /y/*; canonicalize @a; " + proxy("*"):              "canonicalize",
+		"@a { path /x/*; method GET }; canonicalize @a; " + proxy("/y"): "canonicalize",
+
+		"canonicalize /x/*; " + proxy("/x/y/*"):                                         "",
+		"canonicalize /x/*; canonicalize; " + env:                                       "",
+		"@a path /x/* /y; canonicalize /x/*; canonicalize /y; " + proxy("@a"):           "",
+		"@a not path /x/*; canonicalize @a; canonicalize /x/* strict; " + env:           "",
+		"@a not path /x/*; canonicalize @a; " + proxy("@a"):                             "",
+		"@a not path /x/*; canonicalize @a; handle /x/* { file_server }; " + env:        "",
+		"@a not path /x/*; canonicalize /x/*; respond @a 404; " + env:                   "",
+		"canonicalize /x/*; handle_path /x/* { " + proxy("/y/*") + " }":                 "",
+		"rewrite * /x/a; route { canonicalize /x/*; " + proxy("*") + " }":               "",
+		"@a path_regexp ^/y/; canonicalize @a; " + proxy("/y/*"):                        "",
+		"@a path_regexp ^/x/; canonicalize /x/*; " + proxy("@a"):                        "",
+		"@a path *.php; canonicalize @a; " + env:                                        "",
+		"@a vars isX 1; canonicalize /x/*; vars /x/* isX 1; " + proxy("@a"):             "",
+		"canonicalize /x/*; log_append uri {http.canonicalize.uri}; APP":                "",
+		"canonicalize /x/*; APP; handle_errors { respond {http.canonicalize.finding} }": "",
+	})
+}
+
 func TestUnreachable(t *testing.T) {
 	expectHints(t, check.Unreachable, map[string]string{
 		"canonicalize; handle /api/* { canonicalize strict }":                   "canonicalize /api/* strict",

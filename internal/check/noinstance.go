@@ -25,6 +25,7 @@ func checkNoInstance(s *site) {
 		if step.Mentions(ourPlaceholders) {
 			placeholder := ourPlaceholder.Find(step.JSON())
 			s.checkPlaceholder(placeholder, "The "+step.Name+" handler", step.Position, readsLate(step))
+			s.checkPathsOf(step, placeholder)
 		}
 	}
 }
@@ -35,9 +36,33 @@ func readsLate(step *routes.Step) bool {
 		(step.Name == "headers" && (step.Mentions(`"deferred"`) || step.Mentions(`"require"`)))
 }
 
+// settersFor returns the instances that may have run when a placeholder at a position is read.
+func (s *site) settersFor(at routes.Position, isReadLate bool) []*instance {
+	return slices.DeleteFunc(slices.Clone(s.instances), func(in *instance) bool {
+		return !in.MayPrecede(at) && (!isReadLate || !at.MayPrecede(in.Position))
+	})
+}
+
+// checkPathsOf finds a handler that gets more paths than the instances before it do.
+func (s *site) checkPathsOf(step *routes.Step, placeholder []byte) {
+	setters := s.settersFor(step.Position, readsLate(step))
+	mindsNoValue := step.Name != "log_append" && step.Name != "map"
+	if placeholder == nil || len(setters) == 0 || !mindsNoValue {
+		return
+	}
+	if example, ok := s.pathPast(setters, step); ok {
+		s.report(Problem{
+			Kind: NoInstance, Hint: s.firstBlock(),
+			Detail: fmt.Sprintf("The %s handler for %s uses %s, but no instance takes a path such as %s, "+
+				"so that has no value there. Remove the placeholder, or add this at the top level of the site, "+
+				"and move any instance inside a block there too, with a matcher:",
+				step.Name, where(step.Position), placeholder, example),
+		})
+	}
+}
+
 func (s *site) checkPlaceholder(placeholder []byte, reader string, at routes.Position, isReadLate bool) {
-	setsIt := func(in *instance) bool { return in.MayPrecede(at) || (isReadLate && at.MayPrecede(in.Position)) }
-	if placeholder == nil || slices.ContainsFunc(s.instances, setsIt) {
+	if placeholder == nil || len(s.settersFor(at, isReadLate)) > 0 {
 		return
 	}
 	advice, hint := "Remove the placeholder, or add this at the top level of the site:", s.firstBlock()
