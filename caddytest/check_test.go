@@ -253,3 +253,25 @@ func TestCheckNotesARuleThatARewriteHides(t *testing.T) {
 	notes := checkCaddyfile(t, ":80\n"+site+"reverse_proxy app:80").Notes
 	expect(t, fmt.Sprint(notes), strings.Contains(fmt.Sprint(notes), "respond 403 for /admin* never matches"), true)
 }
+
+func TestTheHintForACutSegmentKeepsThePrefixsOwnPage(t *testing.T) {
+	guarded := "canonicalize {\npreset guard\n}\nbasic_auth /api/admin* {\nann " + passwordHash(t) + "\n}\nHINT\n"
+	e := newEdge(t)
+	proxy := "reverse_proxy " + e.upstream.address
+	for before, after := range map[string]string{
+		"handle_path /api* {\n" + proxy + "\n}": "handle_path /api/* {\n" + proxy + "\n}",
+		"uri strip_prefix /api\n" + proxy:       proxy,
+	} {
+		site := withLines(guarded+before, "")
+		problems := checkCaddyfile(t, ":80\n"+site).Problems
+		expect(t, fmt.Sprint(problems), len(problems) == 1 && problems[0].Kind == "undone", true)
+		mended := withLines(guarded+after, problems[0].Hint)
+		expect(t, "problems with the hint", len(checkCaddyfile(t, ":80\n"+mended).Problems), 0)
+		for _, directives := range []string{site, mended} {
+			e.serve(t, directives)
+			e.expectForwarded(t, "/api?q=1", "/?q=1", "/api/a", "/a")
+			got := e.proxied(t, request{method: http.MethodPost, target: "/api", body: "a=1"})
+			expect(t, directives, got.method+" "+got.target+" "+got.body, "POST / a=1")
+		}
+	}
+}

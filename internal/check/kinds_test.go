@@ -150,9 +150,9 @@ func TestUndone(t *testing.T) {
 		guarded + "rewrite * {path}; APP":                                     "# no line takes its place",
 		guarded + "APP { rewrite /v1{path} }":                                 "uri path_regexp ^/ /v1/",
 		api + "handle_path /api/* { rewrite * {http.request.orig_uri}; APP }": "uri path_regexp ^/ /api/",
-		api + "handle_path /api* { APP }":                                     "redir /api /api/",
-		api + "route { uri strip_prefix /api; APP }":                          "uri /api/* strip_prefix /api",
-		"GUARD; handle_path /api* { " + admin + "APP }":                       "redir /api /api/",
+		api + "handle_path /api* { APP }":                                     "uri /api path_regexp $ /",
+		api + "route { uri strip_prefix /api; APP }":                          "@strip_api path /api /api/* uri @strip_api strip_prefix /api",
+		"GUARD; handle_path /api* { " + admin + "APP }":                       "uri /api path_regexp $ /",
 		"&(r) { rewrite * /v1{path}; APP } | " + guarded + "invoke r":         "uri path_regexp ^/ /v1/",
 
 		"GUARD; rewrite * /v1{path}; APP":                                           "",
@@ -170,6 +170,17 @@ func TestUndone(t *testing.T) {
 		guarded + "route { rewrite * /index.php{path}; php_fastcgi php:9000 }":      "",
 		guarded + "APP; handle_errors { rewrite * /{err.status_code}.html; OTHER }": "",
 	})
+}
+
+// The hint's line runs before the rule, which then sees /api/ for /api.
+func TestTheHintForACutSegmentMindsARuleForThePrefixAlone(t *testing.T) {
+	for rule, isNamed := range map[string]bool{"/api": true, "/api/admin*": false} {
+		eachForm(t, "GUARD; basic_auth "+rule+" USERS; handle_path /api* { APP }", func(report *check.Report) {
+			if strings.Contains(oneLine(report.Text()), "Add /api/ to the rule for /api") != isNamed {
+				t.Errorf("%s: got:\n%s", rule, report.Text())
+			}
+		})
+	}
 }
 
 func TestNoRedirect(t *testing.T) {

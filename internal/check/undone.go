@@ -80,13 +80,21 @@ func (s *site) reportUndone(c *change, d *decision, what string) {
 	})
 }
 
+// mendCut still strips the prefix from /api itself. A redirect to /api/ would lose the query and the method.
 func (s *site) mendCut(c *change) (advice, hint string) {
 	folder := c.strips + "/"
 	if !s.stripsAll(c) {
-		return "Replace the uri line with:", line("uri", folder+"*", "strip_prefix", c.strips)
+		name := "@strip" + strings.Map(keepWordCharacter, c.strips)
+		return "Replace the uri line with:",
+			line(name+" path", c.strips, folder+"*") + "\n" + line("uri", name, "strip_prefix", c.strips)
 	}
-	return fmt.Sprintf("Change its matcher from %s* to %s*, and add this line beside it:", c.strips, folder),
-		line("redir", c.strips, folder)
+	ruled := s.asSeen(s.ruledPaths(), c.Position)
+	if ruled.contains(path(c.strips)) && !ruled.contains(path(folder)) {
+		advice = fmt.Sprintf("Add %s to the rule for %s, since the line below runs first. ", folder, c.strips)
+	}
+	advice += fmt.Sprintf("Change the route's matcher from %s* to %s*, and add this line before the route:",
+		c.strips, folder)
+	return advice, line("uri", c.strips, "path_regexp", "$", "/")
 }
 
 // mendCopy gives uri path_regexp, which works on the escaped path.
