@@ -141,12 +141,23 @@ func (p ParamPolicy) validate() error {
 	case len(p.Names) == 0:
 		return errors.New("needs at least one name")
 	case len(p.Rules()) == 0:
-		return fmt.Errorf("%q has no setting; valid choices: any_case, repeats, lower, list, default", p.Names[0])
+		return p.lackOfSetting()
 	case p.List != nil && (len(*p.List) > 1 || !strings.Contains(listSeparators, *p.List)):
 		return fmt.Errorf("list cannot have the separator %q; valid choices: one character of %q",
 			*p.List, listSeparators)
 	}
 	return cmp.Or(p.Names.Validate(), checkOptional("repeats setting", p.Repeats, Choices[Repeats]()))
+}
+
+// lackOfSetting shows the other names, since a Caddyfile's misspelled setting is among them.
+func (p ParamPolicy) lackOfSetting() error {
+	others := ""
+	if rest := p.Names[1:]; len(rest) == 1 {
+		others = fmt.Sprintf(" (%q is taken as a name)", rest[0])
+	} else if len(rest) > 1 {
+		others = fmt.Sprintf(" (%q are taken as names)", []string(rest))
+	}
+	return fmt.Errorf("%q has no setting%s; valid choices: any_case, repeats, lower, list, default", p.Names[0], others)
 }
 
 // checkParams checks the lines of one layer, alone and against each other.

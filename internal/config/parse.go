@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -214,5 +215,17 @@ func (p *parser) blame(err error) error {
 	token := p.lines[guilty].token
 	at := caddyfile.NewDispenser([]caddyfile.Token{token})
 	at.Next()
+	if namesSetting(err, token.Text) {
+		return at.WrapErr(err)
+	}
 	return at.Errf("%s: %v", token.Text, err)
+}
+
+var leadingBlocks = regexp.MustCompile(`^(base: )*(path: |query: )?`)
+
+// namesSetting reports an error that starts with a setting's name, after those of the blocks around it.
+func namesSetting(err error, name string) bool {
+	blocks := leadingBlocks.FindString(err.Error())
+	rest := err.Error()[len(blocks):]
+	return strings.Contains(blocks, name+": ") || strings.HasPrefix(rest, name+":") || strings.HasPrefix(rest, name+" ")
 }

@@ -183,6 +183,25 @@ var wrongConfigs = []struct{ lines, json, want string }{
 	{"log all {\nkeep nul\n}", "", "takes no block"},
 }
 
+func TestAnErrorNamesItsSettingOnce(t *testing.T) {
+	for lines, want := range map[string]string{
+		"protect a":                        `protect: "a" `,
+		"base {\nprotect a\n}":             `base: protect: "a" `,
+		"redact *a":                        `redact: `,
+		"query {\ndrop *a\n}":              `query: drop: `,
+		"query {\ntracking add *a\n}":      `query: tracking add: `,
+		"max_length 1GB":                   `max_length 1000000000 `,
+		"keep unescaped":                   `keep: unescaped `,
+		"query {\nparam page lowercase\n}": `query: param: "page" has no setting ("lowercase" is taken as a name); `,
+	} {
+		_, err := parse("canonicalize {\n" + lines + "\n}")
+		got, first := fmt.Sprint(err), strings.Fields(want)[0]
+		if !strings.HasPrefix(got, want) || strings.Count(got, first) > 1 {
+			t.Errorf("got %v; want it to start with %s", err, want)
+		}
+	}
+}
+
 func TestWrongConfigs(t *testing.T) {
 	for _, c := range wrongConfigs {
 		t.Run(c.lines, func(t *testing.T) {
