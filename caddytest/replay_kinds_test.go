@@ -40,11 +40,12 @@ func TestReplayTestsEachParameter(t *testing.T) {
 		expect(t, query+", with too small a sample", verdict(query, busters+items, "1"), "unproven")
 		expect(t, query+", without that name", verdict(query, busters, "1"), "safe")
 	}
+	scans := numberedLines(500, 404, "/x?n#") + numberedLines(500, 403, "/y?m#")
 	for name, c := range map[string]struct{ log, want string }{
 		"the busiest name is first":  {numberedLines(500, 200, "/?n#") + items, "review"},
 		"past the limit on names":    {numberedLines(30_000, 200, "/?n#") + items, "review"},
 		"names that are not sampled": {numberedLines(500, 200, "/?n#"), "unproven"},
-		"a scanner's names":          {busters + numberedLines(500, 404, "/x?n#") + numberedLines(500, 403, "/y?m#"), "safe"},
+		"a scanner's names":          {busters + scans, "safe"},
 		"numbers for names":          {numberedLines(500, 200, "/a.js?#"), "safe"},
 	} {
 		expect(t, name, verdict("only page", c.log, "3"), c.want)
@@ -79,7 +80,10 @@ func TestTheHintForARemovedParameterNamesItsList(t *testing.T) {
 	for _, c := range []struct{ query, target, want string }{
 		{"drop cb id", "/?id=A7", "# remove: drop id" + inQuery},
 		{"drop i*", "/?%69d=A7", "# remove: drop i*" + inQuery + "\nkeep needless_escape" + inQuery},
-		{"drop ID\nparam ID any_case", "/?id=A7", "# remove: drop ID" + inQuery + "\n# remove: param ID any_case" + inQuery},
+		{
+			"drop ID\nparam ID any_case", "/?id=A7",
+			"# remove: drop ID" + inQuery + "\n# remove: param ID any_case" + inQuery,
+		},
 		{"only page", "/?id=A7&cb=1", "only page id cb" + inQuery},
 		{"only page\ndrop id", "/?id=A7", "# remove: drop id" + inQuery + "\nonly page id" + inQuery},
 		{"only page", "/?id=A7&%7B$HOME%7D=1", pass},

@@ -47,7 +47,8 @@ func TestAPolicyThatMovesAProtectedPathIsNotSafe(t *testing.T) {
 		noSlash + " | protect /admin/*":                          "turns /admin/ into /admin,",
 		"tolerant | fix index_file | protect /secret/index.html": "turns /secret/index.html into /secret/,",
 	} {
-		if r := auditLines(t, settings, "GET / 200"); r.Verdict != audit.Review || !strings.Contains(r.Reasons[0], want) {
+		r := auditLines(t, settings, "GET / 200")
+		if r.Verdict != audit.Review || !strings.Contains(r.Reasons[0], want) {
 			t.Errorf("%s: got %s, %q", settings, r.Verdict, r.Reasons)
 		}
 	}

@@ -142,6 +142,7 @@ func TestAPolicyThatMovesAPathOutOfItsRule(t *testing.T) {
 }
 
 func TestUndone(t *testing.T) {
+	const stripsBoth = "@strip_api path /api /api/* uri @strip_api strip_prefix /api"
 	const guarded, api = "GUARD; " + admin, "GUARD; basic_auth /api/admin* USERS; "
 	expectHints(t, check.Undone, map[string]string{
 		guarded + "route { rewrite * /v1{path}; APP }":                        "uri path_regexp ^/ /v1/",
@@ -151,7 +152,7 @@ func TestUndone(t *testing.T) {
 		guarded + "APP { rewrite /v1{path} }":                                 "uri path_regexp ^/ /v1/",
 		api + "handle_path /api/* { rewrite * {http.request.orig_uri}; APP }": "uri path_regexp ^/ /api/",
 		api + "handle_path /api* { APP }":                                     "uri /api path_regexp $ /",
-		api + "route { uri strip_prefix /api; APP }":                          "@strip_api path /api /api/* uri @strip_api strip_prefix /api",
+		api + "route { uri strip_prefix /api; APP }":                          stripsBoth,
 		"GUARD; handle_path /api* { " + admin + "APP }":                       "uri /api path_regexp $ /",
 		"&(r) { rewrite * /v1{path}; APP } | " + guarded + "invoke r":         "uri path_regexp ^/ /v1/",
 

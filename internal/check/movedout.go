@@ -32,7 +32,7 @@ func (s *settings) movesOf(entry path) (moves []Move) {
 		return nil // no request goes on with another path
 	}
 	fixes := func(f policy.Finding) bool { return s.rules.Treatment(policy.Path, f) == policy.Fix }
-	folder := path(entry[:strings.LastIndexByte(string(entry), '/')+1])
+	folder := entry[:strings.LastIndexByte(string(entry), '/')+1]
 	tried := paths{entry}
 	if fixes(policy.TrailingSlash) || fixes(policy.IndexFile) { // these shorten a path, so it may leave a prefix
 		tried = tried.with(folder, folder+"index.html", folder+"index.htm")
