@@ -88,7 +88,7 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 				case live == printed.Target:
 					agreed++
 				case isAfterRule(s, found) && (live == "" || isSamePath(s.prefix+live, target)):
-					keptByRule++ // it is refused or keeps its ending: the one difference that the manual admits
+					keptByRule++ // it is refused or changed less: the one difference that the manual admits
 				default:
 					t.Errorf("%s: the filter prints %q, and the origin gets %q\n%s",
 						target, printed.Target, live, s.directives(instance(&s)))
@@ -100,10 +100,14 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 	expect(t, "enough requests were compared", agreed > int(*generatedSites), true)
 }
 
-// The check cannot tell that another upstream is a gate, but the live handler allows for it.
+// The check knows only rules for paths, but the live handler heeds the others too.
 func isAfterRule(s generatedSite, found map[string][]string) bool {
 	isInside := s.place == inHandle || s.place == inHandlePath
-	return slices.Contains(found[s.host()], "after_rule") || (isInside && s.rule == "a gate of its own")
+	return slices.Contains(found[s.host()], "after_rule") || (isInside && slices.Contains(rulesWithoutPath, s.rule))
+}
+
+var rulesWithoutPath = []string{
+	"a gate of its own", "forward_auth on raw text", "basic_auth but a key", "basic_auth for a pair",
 }
 
 func isSamePath(a, b string) bool {
@@ -114,10 +118,7 @@ func isSamePath(a, b string) bool {
 
 func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 	e, kit := newEdge(t), newSiteKit(t)
-	for _, noPathRule := range []string{
-		"none", "respond by address", "forward_auth on raw text", "a gate of its own",
-		"basic_auth but a key", "basic_auth for a pair",
-	} {
+	for _, noPathRule := range append([]string{"none", "respond by address"}, rulesWithoutPath...) {
 		delete(kit.rules, noPathRule)
 	}
 	// The list is right for some rules and places, and not for others.
