@@ -3,15 +3,29 @@ package decide
 import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// Changes returns each fix that the policy makes in a target. It is slow.
-func (d *Decider) Changes(target string) (changes []config.Change) {
+// NamedChanges returns each fix that the policy makes in a target, with the name of each dropped pair. It is slow.
+func (d *Decider) NamedChanges(target string) (changes []config.Change) {
 	for _, mark := range d.Engine.Explain(target) {
-		if IsChange(mark.Found) {
-			b, _ := rawurl.At(target, mark.Offset)
-			changes = append(changes, config.Change{Found: mark.Found, Byte: b, Param: mark.Param})
+		if !IsChange(mark.Found) {
+			continue
 		}
+		c := config.Change{Found: mark.Found, Param: mark.Param}
+		if c.Byte, _ = rawurl.At(target, mark.Offset); mark.Finding == policy.DroppedParam {
+			c.Name = rawurl.PairName(target[mark.Offset:][:mark.Length])
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+// Changes leaves the names out, so that no client's text gets into an advised block.
+func (d *Decider) Changes(target string) []config.Change {
+	changes := d.NamedChanges(target)
+	for i := range changes {
+		changes[i].Name = ""
 	}
 	return changes
 }

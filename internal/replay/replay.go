@@ -13,8 +13,6 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // A Pair is a logged request, and what a handler makes of it.
@@ -225,22 +223,7 @@ func (p Pair) described(d Difference) Difference {
 	d.Findings = p.Decision.FindingNames()
 	d.Raw, d.Canonical = p.Decider.Shown(p.Logged, p.Canonical)
 	d.Hint = config.Hint(p.Decider.LinesToAvoid(func(trial *decide.Decider) []config.Change {
-		return namedChanges(trial, p.Request.Target)
+		return trial.NamedChanges(p.Request.Target)
 	}))
 	return d
-}
-
-// namedChanges is Decider.Changes with the name of each dropped pair, so that a hint can say which list to edit.
-func namedChanges(d *decide.Decider, target string) (changes []config.Change) {
-	for _, mark := range d.Engine.Explain(target) {
-		if !decide.IsChange(mark.Found) {
-			continue
-		}
-		c := config.Change{Found: mark.Found, Param: mark.Param}
-		if c.Byte, _ = rawurl.At(target, mark.Offset); mark.Finding == policy.DroppedParam {
-			c.Name = rawurl.PairName(target[mark.Offset:][:mark.Length])
-		}
-		changes = append(changes, c)
-	}
-	return changes
 }
