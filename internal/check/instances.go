@@ -41,7 +41,7 @@ func (c rulesCache) settingsOf(written config.Settings) *settings {
 			s.listed = append(s.listed, path(entry))
 		}
 	}
-	bare := withoutProtect(s.Policy)
+	bare := config.WithoutProtect(s.Policy)
 	bare.Query = policy.QueryPolicy{} // no check reads it
 	key, _ := json.Marshal(bare)      // it came from JSON
 	if c[string(key)] == nil {
@@ -100,7 +100,7 @@ func (s *settings) canonical(p path) (path, error) {
 	if plainPath.MatchString(string(p)) && (s.rules == nil || len(p) <= s.rules.MaxLength()) {
 		return p, nil
 	}
-	alone := withoutProtect(s.Policy)
+	alone := config.WithoutProtect(s.Policy)
 	alone.Protect = policy.Paths{string(p)}
 	rules, err := alone.Resolve()
 	if err != nil {
@@ -109,17 +109,10 @@ func (s *settings) canonical(p path) (path, error) {
 	return path(rules.Protected()[0]), nil
 }
 
-func withoutProtect(p policy.Policy) policy.Policy {
-	if p.Protect = nil; p.Base != nil {
-		p.Base = new(withoutProtect(*p.Base))
-	}
-	return p
-}
-
 // directive writes the settings with other protected paths, for the paths of a matcher.
 func (s *settings) directive(matcher, protected paths) string {
 	written := s.Settings
-	written.Policy = withoutProtect(s.Policy)
+	written.Policy = config.WithoutProtect(s.Policy)
 	written.Policy.Protect = protected.strings()
 	text := strings.TrimSuffix(written.Directive(), "\n")
 	rest := strings.TrimPrefix(text, "canonicalize")

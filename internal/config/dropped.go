@@ -40,11 +40,9 @@ func lineToKeep(rules *policy.Rules, name string) (Line, bool) {
 
 // withoutDrop returns a copy of p in which no layer drops an entry.
 func withoutDrop(p policy.Policy, entry string) policy.Policy {
-	if p.Base != nil {
-		p.Base = new(withoutDrop(*p.Base, entry))
-	}
-	p.Query.Drop = slices.DeleteFunc(slices.Clone(p.Query.Drop), func(other string) bool { return other == entry })
-	return p
+	return InEachLayer(p, func(p *policy.Policy) {
+		p.Query.Drop = slices.DeleteFunc(slices.Clone(p.Query.Drop), func(other string) bool { return other == entry })
+	})
 }
 
 // joinedWith returns a line that lists the arguments of both, each once.

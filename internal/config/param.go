@@ -157,11 +157,11 @@ func (l Line) RemovesRepeats() bool {
 
 // WithoutParamRules returns a copy of p in which no layer has the rules that are unwanted.
 func WithoutParamRules(p policy.Policy, isUnwanted func(policy.ParamRule) bool) policy.Policy {
-	if p.Base != nil {
-		p.Base = new(WithoutParamRules(*p.Base, isUnwanted))
-	}
-	var kept []policy.ParamPolicy
-	for _, param := range p.Query.Params {
+	return InEachLayer(p, func(p *policy.Policy) { p.Query.Params = withoutRules(p.Query.Params, isUnwanted) })
+}
+
+func withoutRules(all []policy.ParamPolicy, isUnwanted func(policy.ParamRule) bool) (kept []policy.ParamPolicy) {
+	for _, param := range all {
 		if !slices.ContainsFunc(param.Rules(), isUnwanted) {
 			kept = append(kept, param)
 			continue
@@ -170,6 +170,5 @@ func WithoutParamRules(p policy.Policy, isUnwanted func(policy.ParamRule) bool) 
 			_ = params(&kept).read(paramArgs(rule)) // a rule is well formed
 		}
 	}
-	p.Query.Params = kept
-	return p
+	return kept
 }

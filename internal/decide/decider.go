@@ -100,16 +100,7 @@ func asForwarded(s config.Settings, rules *policy.Rules) policy.Policy {
 }
 
 func withoutDrops(p policy.Policy) policy.Policy {
-	return inEachLayer(p, func(p *policy.Policy) { p.Query.Drop, p.Query.Only = nil, nil })
-}
-
-// inEachLayer returns a copy of p, with a change to it and to each of its bases.
-func inEachLayer(p policy.Policy, change func(*policy.Policy)) policy.Policy {
-	change(&p)
-	if p.Base != nil {
-		p.Base = new(inEachLayer(*p.Base, change))
-	}
-	return p
+	return config.InEachLayer(p, func(p *policy.Policy) { p.Query.Drop, p.Query.Only = nil, nil })
 }
 
 // Shown returns a target and its canonical form as a log or a report may show them.

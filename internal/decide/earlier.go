@@ -57,7 +57,7 @@ func (d *Decider) WithNamedPairs(canonical, client string) string {
 
 func (d *Decider) newKeepingPairs() *Decider {
 	s := d.Settings.With(config.Treat(policy.Query, policy.EmptyValue, policy.Keep))
-	s.Policy = inEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
+	s.Policy = config.InEachLayer(s.Policy, func(p *policy.Policy) { p.Query.Only = nil })
 	s.Policy = config.WithoutParamRules(s.Policy, func(rule policy.ParamRule) bool {
 		return rule.Finding == policy.DefaultValue
 	})

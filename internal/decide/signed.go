@@ -5,10 +5,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // A signature covers the URL as it was sent, so a signed request is spared the
@@ -85,10 +85,7 @@ func namesAsSpelled(target string) string {
 
 // newForwardingEngine returns the engine of action pass, less protect, which the Decider's own engine judges.
 func (d *Decider) newForwardingEngine() *normalize.Normalizer {
-	engine, _ := normalize.New(withoutProtect(asForwarded(d.Settings, d.Engine.Rules()))) // it only takes settings away
+	p := config.WithoutProtect(asForwarded(d.Settings, d.Engine.Rules()))
+	engine, _ := normalize.New(p) // it only takes settings away
 	return engine
-}
-
-func withoutProtect(p policy.Policy) policy.Policy {
-	return inEachLayer(p, func(p *policy.Policy) { p.Protect = nil })
 }
