@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -92,8 +93,8 @@ func isGuardsRule(f normalize.Found) bool {
 	if f.Component == policy.Header { // a Destination is judged as a target
 		f.Component = policy.Path
 	}
-	plain, _ := policy.Policy{}.Resolve() // the zero Policy is valid
-	return guardRules.Treatment(f.Component, f.Finding) != plain.Treatment(f.Component, f.Finding)
+	underGuard := config.GuardRules().Treatment(f.Component, f.Finding)
+	return underGuard != config.DefaultRules().Treatment(f.Component, f.Finding)
 }
 
 // A Hazard counts the requests that would fare worse for one kind of hazard.

@@ -111,12 +111,10 @@ func loosensAccess(d *decide.Decider, line config.Line) bool {
 		return false
 	}
 	return slices.ContainsFunc(policy.Findings(), func(f policy.Finding) bool {
-		isGuarded := f != policy.HexCase && guardRules.Treatment(policy.Path, f) != policy.Keep
+		isGuarded := f != policy.HexCase && config.GuardRules().Treatment(policy.Path, f) != policy.Keep
 		return isGuarded && slices.Contains(line.Args, f.String())
 	})
 }
-
-var guardRules, _ = policy.Policy{Preset: policy.Guard}.Resolve() // a preset is valid
 
 func backsAccessRules(d *decide.Decider) bool {
 	return hasGuard(d) || len(d.Engine.Rules().Protected()) > 0

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
@@ -69,20 +68,16 @@ func (s *site) findInstances(known rulesCache) {
 	s.live = slices.DeleteFunc(deciding, (*instance).IsInErrorRoute)
 }
 
-var (
-	guardRules   = sync.OnceValues(policy.Policy{Preset: policy.Guard}.Resolve)
-	fixedByGuard = []policy.Finding{policy.PathParam, policy.RepeatedSlash, policy.DotSegment}
-)
+var fixedByGuard = []policy.Finding{policy.PathParam, policy.RepeatedSlash, policy.DotSegment}
 
 // guards reports whether the policy lets through none of the spellings that preset guard
 // stops, other than the findings given. Under action pass, a fix stops nothing.
 func (s *settings) guards(except ...policy.Finding) bool {
-	guard, _ := guardRules() // a preset resolves
 	if s.rules == nil {
 		return false
 	}
 	for _, f := range policy.Findings() {
-		has, needs := s.rules.Treatment(policy.Path, f), guard.Treatment(policy.Path, f)
+		has, needs := s.rules.Treatment(policy.Path, f), config.GuardRules().Treatment(policy.Path, f)
 		isStopped := has == policy.Reject || (has != policy.Keep && s.Action != policy.ActionPass)
 		isStructural := needs == policy.Reject || slices.Contains(fixedByGuard, f)
 		if isStructural && !isStopped && !slices.Contains(except, f) {

@@ -3,7 +3,6 @@ package config
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -35,11 +34,6 @@ func AddPreset(p policy.Policy, preset policy.Preset) Line {
 	return Line{TopLevel, "preset", words(slices.DeleteFunc(all, func(p policy.Preset) bool { return p == "" })...)}
 }
 
-var defaultRules = sync.OnceValue(func() *policy.Rules {
-	rules, _ := policy.Policy{}.Resolve() // the zero Policy is valid
-	return rules
-})
-
 // HintToAdmit names the setting under which a rejected finding is accepted.
 func HintToAdmit(f normalize.Found) string {
 	switch {
@@ -52,7 +46,7 @@ func HintToAdmit(f normalize.Found) string {
 	case f.Finding == policy.Disguised:
 		return listItToo
 	}
-	t := defaultRules().Treatment(f.Component, f.Finding)
+	t := DefaultRules().Treatment(f.Component, f.Finding)
 	if t == policy.Reject {
 		t = policy.Keep
 	}
