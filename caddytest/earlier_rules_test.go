@@ -66,14 +66,15 @@ func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 
 	// By the time of the instance, the site has changed what led the request there.
 	const keyless, hideKey = "@keyless not header X-Key 1\n", "request_header -X-Key\n"
-	rule := "basic_auth /admin/*" + password
+	rule, keyHidden := "basic_auth /admin/*"+password, " {\nroute {\n"+hideKey+guard+"}\n}"
+	asksOrigin := "reverse_proxy " + startMockOrigin(t, routeLiterally).address + " {\nmethod GET\nrewrite /\n"
 	for name, site := range map[string]string{
 		"a refusal": "route {\n" + keyless + "respond @keyless 403\n" + hideKey + rule + guard + "}",
 		"a login":   keyless + "redir @keyless /login\n" + hideKey + rule + "handle {\n" + guard + "}",
-		"a matcher": rule + "@key header X-Key 1\nhandle @key {\nroute {\n" + hideKey + guard + "}\n}",
-		"a handle":  rule + keyless + "handle @keyless {\nfile_server\n}\nhandle {\nroute {\n" + hideKey + guard + "}\n}",
+		"a matcher": rule + "@key header X-Key 1\nhandle @key" + keyHidden,
+		"a handle":  rule + keyless + "handle @keyless {\nfile_server\n}\nhandle" + keyHidden,
 		"the host":  "request_header Host backend.test\n" + rule + "handle {\n" + guard + "}",
-		"an answer": rule + "reverse_proxy " + startMockOrigin(t, routeLiterally).address + " {\nmethod GET\nrewrite /\n" +
+		"an answer": rule + asksOrigin +
 			"handle_response {\n" + guard + "reverse_proxy " + e.upstream.address + "\n}\n}",
 	} {
 		e.move(t)

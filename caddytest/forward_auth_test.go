@@ -64,6 +64,7 @@ func TestThePathStaysIfAnEarlierForwardAuthCannotBeAskedAgain(t *testing.T) {
 			}
 		}
 	}
+	hangsUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	swapsCredentials := func(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("Authorization", "internal"); r.Header.Get("Authorization") == "internal" {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -71,7 +72,7 @@ func TestThePathStaysIfAnEarlierForwardAuthCannotBeAskedAgain(t *testing.T) {
 	}
 	for name, answer := range map[string]http.HandlerFunc{
 		"it has swapped the credentials": swapsCredentials,
-		"it is gone":                     failsOnNewPath(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }),
+		"it is gone":                     failsOnNewPath(hangsUp),
 		"it breaks off": failsOnNewPath(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "9")
 			w.WriteHeader(http.StatusUnauthorized)
