@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -91,11 +92,10 @@ func dokuWikiApplication(t *testing.T) application {
 		routes:   "handle_path /wiki/* {\n" + site.routes(t) + "}",
 		logIn:    site.logIn,
 		loggedIn: "Log Out",
-		links: append(append([]string{"/wiki/start"}, linksFor("/wiki/", escapePath, "")...),
-			linksFor("/wiki/start?do=search&q=", url.QueryEscape, "")...),
+		links: slices.Concat([]string{"/wiki/start", "/wiki/feed.php?purge=true"},
+			linksFor("/wiki/", escapePath, ""), linksFor("/wiki/start?do=search&q=", url.QueryEscape, "")),
 		// A request can read a file of its cache while another is writing it.
 		isSerial: true,
-		varies:   `\d+ (second|minute)s? ago`,
 		skip:     `do=(logout|edit|profile|admin)|taskrunner`,
 		act: func(j *journey, name string) {
 			editor := j.open("/wiki/" + escapePath(name) + "?do=edit")

@@ -31,7 +31,6 @@ func giteaApplication(t *testing.T) application {
 		loggedIn: "Sign Out",
 		links:    links,
 		skip:     `logout|/archive/|swagger|&type=|^/git/(explore|notifications|milestones|org|repo|user)`,
-		varies:   `<updated>.*?</updated>|<pubDate>.*?</pubDate>`,
 		act: func(j *journey, name string) {
 			file := api + "/contents/dir/" + escapePath(name)
 			content := object{"branch": giteaBranch, "content": []byte(uploadedText)}

@@ -92,7 +92,7 @@ func (s *auditedSite) crawl(t *testing.T) {
 func (s *auditedSite) newUser() *crawler {
 	c := newCrawler(s.edge.plain)
 	c.skip = regexp.MustCompile(`logout|/archive/|sectok|/notifications|/activity|/assets/|taskrunner`)
-	c.varies = regexp.MustCompile(`\d+ms|\d\d:\d\d:\d\d|\d+ \w+ ago`) // a footer's timing, and times
+	c.varies = regexp.MustCompile(`\d+ms`) // a footer's timing
 	return c
 }
 

@@ -22,7 +22,7 @@ type crawler struct {
 	address string         // where it connects; it may be changed, and the cookies stay
 	header  http.Header    // sent with every request
 	skip    *regexp.Regexp // targets that crawl leaves out, such as the one that logs out
-	varies  *regexp.Regexp // text that differs from one request to the next, such as a time
+	varies  *regexp.Regexp // text that differs from one request to the next, besides a time
 
 	isSerial bool // results opens one target at a time
 
@@ -232,7 +232,12 @@ func (r pageResult) String() string {
 	return cmp.Or(r.err, fmt.Sprintf("status %d, digest %s", r.status, r.digest()))
 }
 
+// clockTime matches "2024-05-01T09:30:00", "Wed, 01 May 2024 09:30:00", "09:30:00" and "5 seconds ago".
+var clockTime = regexp.MustCompile(
+	`(\d{4}-\d\d-\d\d[T ]|\w{3}, \d\d \w{3} \d{4} )?\d\d:\d\d:\d\d|\d+ \w+ ago`)
+
 // result leaves out markup and scripts, which hold tokens and repeat the URL as it was spelled.
+// It also leaves out the times in a page or a feed, since any of those may say when it was made.
 func (c *crawler) result(v visit) pageResult {
 	switch {
 	case v.err != nil:
@@ -249,6 +254,9 @@ func (c *crawler) result(v visit) pageResult {
 			}
 		}
 		text = strings.Join(words, " ")
+	}
+	if kind := v.header.Get("Content-Type"); strings.Contains(kind, "html") || strings.Contains(kind, "xml") {
+		text = clockTime.ReplaceAllString(text, "")
 	}
 	if c.varies != nil {
 		text = c.varies.ReplaceAllString(text, "")

@@ -101,6 +101,18 @@ func TestCrawlerComparesWhatIsShown(t *testing.T) {
 	}
 }
 
+func TestCrawlerLeavesOutTimes(t *testing.T) {
+	const body = "a 2024-05-01T09:30:00 b Wed, 01 May 2024 09:30:00 c 09:30:00 d 5 seconds ago e 2024"
+	for kind, want := range map[string]string{
+		"text/html":           "a  b  c  d  e 2024",
+		"application/rss+xml": "a  b  c  d  e 2024",
+		"text/plain":          body,
+	} {
+		answer := response{status: http.StatusOK, header: http.Header{"Content-Type": {kind}}, body: body}
+		expect(t, kind, new(crawler).result(visit{response: answer}).text, want)
+	}
+}
+
 func TestFixtureGitea(t *testing.T) {
 	site := giteaSite(t)
 	c := newCrawler(site.origin)
