@@ -16,8 +16,10 @@ import (
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/check"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -28,6 +30,9 @@ type Instance struct {
 	Number     int    // as --handler counts
 	Where      string // the matchers around it
 	HasMatcher bool
+
+	AccessRules *check.AccessRules // nil without a config
+	Handlers    []*routes.Handler  // itself, and any alike that it stands for
 }
 
 // NoInstance is the index for a request that meets no handler.

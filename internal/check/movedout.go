@@ -51,15 +51,16 @@ func (s *settings) movesOf(entry path) (moves []Move) {
 func checkMovedOut(s *site) {
 	for _, d := range s.decisions {
 		for _, in := range s.live {
-			if !d.skips && in.MayPrecede(d.at) {
-				s.reportMoves(in, d, s.movesOutOfRule(in, d))
-			}
+			s.reportMoves(in, d, s.movesOutOfRule(in, d))
 		}
 	}
 }
 
 // movesOutOfRule returns them with the paths as the client sends them.
 func (s *site) movesOutOfRule(in *instance, d *decision) (moves []Move) {
+	if d.skips || !in.MayPrecede(d.at) {
+		return nil
+	}
 	for _, entry := range s.asSeen(d.paths, in.Position) {
 		for _, m := range in.movesOf(entry) {
 			from := s.asSent(paths{path(m.From)}, in.Position).intersect(d.paths)
@@ -84,13 +85,18 @@ func (s *site) mayDecideOn(in *instance, sent path) bool {
 	return s.mayEnter(in.Position, sent) && !slices.ContainsFunc(s.live, takesIt)
 }
 
-// reportMoves gives only a note where the new path leads to no origin that has the rule's pages.
+// mayServe is false if the new path leads to no origin that has the rule's pages.
+func (s *site) mayServe(d *decision, m Move) bool {
+	getsIt := func(o *origin) bool { return s.mayEnter(o.Position, path(m.To)) }
+	return len(d.exposed) == 0 || slices.ContainsFunc(d.open, getsIt)
+}
+
+// reportMoves gives only a note for a path that no such origin gets.
 func (s *site) reportMoves(in *instance, d *decision, moves []Move) {
 	var served paths
 	var what []string
 	for _, m := range moves {
-		getsIt := func(o *origin) bool { return s.mayEnter(o.Position, path(m.To)) }
-		if len(d.exposed) > 0 && !slices.ContainsFunc(d.open, getsIt) {
+		if !s.mayServe(d, m) {
 			s.note("The instance for %s turns %s into %s, which %s does not cover. Add that to the rule.",
 				where(in.Position), m.From, m.To, ruleName(d.rule))
 			continue

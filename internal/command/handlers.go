@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/audit"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/check"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
@@ -59,7 +60,7 @@ func eachInstance(model *routes.Config, visit func(*routes.Server, *routes.Step,
 func newHandlers(model *routes.Config) (*handlers, error) {
 	h := &handlers{indexOf: map[*routes.Handler]int{}}
 	var secrets []policy.Names
-	compiled := map[string]*decide.Decider{}
+	compiled, accessRules := map[string]*decide.Decider{}, check.AccessRulesOf(model)
 	err := eachInstance(model, func(server *routes.Server, step *routes.Step, settings config.Settings) (err error) {
 		text, number := string(step.JSON()), len(h.instances)+1
 		if compiled[text] == nil {
@@ -75,7 +76,7 @@ func newHandlers(model *routes.Config) (*handlers, error) {
 		h.indexOf[step.Handler] = number - 1
 		h.instances = append(h.instances, audit.Instance{
 			Decider: compiled[text], Number: number, Where: strings.Join(where, " "),
-			HasMatcher: !step.IsForWholeSite(),
+			HasMatcher: !step.IsForWholeSite(), AccessRules: accessRules, Handlers: []*routes.Handler{step.Handler},
 		})
 		h.described = append(h.described,
 			fmt.Sprintf("\n  %d  %s  %s", number, compiled[text].PolicyID, strings.Join(append(where, text), "  ")))
@@ -113,6 +114,9 @@ func (h *handlers) haveSeveralPolicies() bool { return len(h.instances) > 1 }
 func (h *handlers) follow(model *routes.Config) (err error) {
 	differs := func(other audit.Instance) bool { return !areAlike(h.instances[0], other) }
 	if !slices.ContainsFunc(h.instances, differs) {
+		for _, other := range h.instances[1:] {
+			h.instances[0].Handlers = append(h.instances[0].Handlers, other.Handlers...)
+		}
 		h.instances = h.instances[:1]
 		clear(h.indexOf) // which makes it 0 for each
 		some, all := model.StartsWithInstance()

@@ -1,0 +1,73 @@
+package caddytest
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+const fixFinalSlash = "canonicalize {\nfix trailing_slash\n}"
+
+// logWithFinalSlashes shows a gain from fix trailing_slash, and no request that a rule has blocked.
+func logWithFinalSlashes(prefix string) string {
+	var log strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&log, `{"request":{"method":"GET","host":"a.test","uri":"%s/d%d%s"},"status":200,"size":900}`+"\n",
+			prefix, i/2, strings.Repeat("/", i%2))
+	}
+	return log.String()
+}
+
+// Neither protect nor the log tells of these rules. A real Caddy shows whether the fix opens the page.
+func TestAuditHeedsTheRulesOfTheConfig(t *testing.T) {
+	e := newEdge(t)
+	for name, c := range map[string]struct {
+		site, prefix string
+		isOpened     bool
+	}{
+		"a rule for a folder": {"HANDLER\nerror /admin/* 403\nPROXY", "", true},
+		"a rule under a prefix": {
+			"HANDLER\nhandle_path /x/* {\nerror /admin/* 403\nPROXY\n}", "/x", true,
+		},
+		"a rule for both paths": {"HANDLER\n@admin path /admin /admin/*\nerror @admin 403\nPROXY", "", false},
+		"an earlier rule":       {"route {\nerror /admin/* 403\nHANDLER\nPROXY\n}", "", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			site := func(directive string) string {
+				return strings.NewReplacer("HANDLER", directive, "PROXY", "reverse_proxy /* "+e.upstream.address).
+					Replace(c.site)
+			}
+			isOpen := func(directive string) bool {
+				e.serve(t, site(directive))
+				return newCrawler(e.plain).open(c.prefix+"/admin/").status != http.StatusForbidden
+			}
+			auditUnder := func(directive string) auditReport {
+				return auditOf(t, logWithFinalSlashes(c.prefix), configFlag(t, site(directive))...)
+			}
+			expect(t, "the fix opens the page", isOpen(fixFinalSlash), c.isOpened)
+
+			for _, directive := range []string{fixFinalSlash, withHint(fixFinalSlash, "dry_run")} {
+				expect(t, "review of "+directive, auditUnder(directive).Verdict == "review", c.isOpened)
+			}
+			expect(t, "the remedy opens it", isOpen(auditUnder(fixFinalSlash).Next.Caddyfile), false)
+
+			advice := auditUnder("canonicalize").Next.Caddyfile
+			expect(t, "the advice opens it", isOpen(advice), false)
+			expect(t, "the advice has the fix", strings.Contains(advice, "fix trailing_slash"), !c.isOpened)
+		})
+	}
+}
+
+// The audit takes instances that are alike for one, so it must heed the rules of each.
+func TestAuditHeedsTheRulesOfEachSite(t *testing.T) {
+	const origin = "\nreverse_proxy 127.0.0.1:1\n}\n"
+	file := writeFile(t, t.TempDir(), "Caddyfile", "http://a.test {\n"+fixFinalSlash+origin+
+		"http://b.test {\n"+fixFinalSlash+"\nerror /admin/* 403"+origin)
+	verdict := func(args ...string) string {
+		return auditOf(t, logWithFinalSlashes(""), append(args, "--config", file)...).Verdict
+	}
+	expect(t, "both sites", verdict(), "review")
+	expect(t, "the site without a rule", verdict("--handler", "1"), "unproven")
+	expect(t, "the site with it", verdict("--handler", "2"), "review")
+}
