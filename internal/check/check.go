@@ -129,6 +129,17 @@ type site struct {
 }
 
 func inspect(model *routes.Site, known rulesCache, readsRules bool) *site {
+	s := readSite(model, known, readsRules)
+	if !s.IsCut {
+		for _, check := range checks {
+			check(s)
+		}
+	}
+	return s
+}
+
+// readSite finds what the checks share, and runs none of them.
+func readSite(model *routes.Site, known rulesCache, readsRules bool) *site {
 	s := &site{Site: model, name: logtext.Printable(model.Name)}
 	s.scopes, s.moves = map[*routes.Block]paths{}, map[routes.Position][]*change{}
 	if s.IsCut {
@@ -140,9 +151,6 @@ func inspect(model *routes.Site, known rulesCache, readsRules bool) *site {
 	if readsRules {
 		s.findOrigins()
 		s.findDecisions()
-	}
-	for _, check := range checks {
-		check(s)
 	}
 	return s
 }
