@@ -40,7 +40,7 @@ func TestAuditHeedsTheRulesOfTheConfig(t *testing.T) {
 			}
 			isOpen := func(directive string) bool {
 				e.serve(t, site(directive))
-				return newCrawler(e.plain).open(c.prefix+"/admin/").status != http.StatusForbidden
+				return e.get(t, c.prefix+"/admin/").status != http.StatusForbidden
 			}
 			auditUnder := func(directive string) auditReport {
 				return auditOf(t, logWithFinalSlashes(c.prefix), configFlag(t, site(directive))...)
