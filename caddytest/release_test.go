@@ -38,6 +38,12 @@ var releasedIDs = map[string][]string{
 	"70d9b40/services":       {"v1-ba5cdedf", "v1-372e72b3", "v1-d49b75b7", "v1-f3a324a5"},
 	"70d9b40/signed-urls":    {"v1-3a79bf37", "v1-0d33564a", "v1-f750db47"},
 	"70d9b40/wordpress":      {"v1-a07c4928"},
+
+	"21aafbe/access-control": {"v1-a785c11e"},
+	"21aafbe/params":         {"v1-5517e8db"},
+	"21aafbe/php":            {"v1-fb7d4b08"},
+	"21aafbe/quickstart":     {"v1-970e8752"},
+	"21aafbe/wordpress":      {"v1-a07c4928"},
 }
 
 func TestReleasedConfigs(t *testing.T) {
@@ -93,6 +99,12 @@ func TestReleasedAuditFields(t *testing.T) {
 
 	got = runCommand(t, testkit.Read(t, releaseDir+"70d9b40/audit.log"), "audit", "--json")
 	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"70d9b40/audit-report.json"))
+	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"21aafbe/audit-report.json"))
+}
+
+func TestReleasedCheckFields(t *testing.T) {
+	got := runCommand(t, testkit.Read(t, releaseDir+"21aafbe/check.Caddyfile"), "check", "--json", "--config", "-")
+	expectShape(t, got.stdout, testkit.Read(t, releaseDir+"21aafbe/check-report.json"))
 }
 
 func TestReleasedPlaceholders(t *testing.T) {
@@ -147,7 +159,8 @@ func TestReleasedReportsOfAFollowedRedirect(t *testing.T) {
 func TestReleasedFlags(t *testing.T) {
 	for command, flags := range map[string]string{
 		"":      "--config --adapter --envfile --handler --host --mode --preset --form",
-		"audit": "--config --handler --host --json --replay --sample --rate",
+		"audit": "--config --handler --host --json --replay --sample --rate --header",
+		"check": "--config --adapter --envfile --json",
 	} {
 		help := runCommand(t, "", append(strings.Fields(command), "--help")...).stdout
 		for flag := range strings.FieldsSeq(flags) {
