@@ -19,7 +19,7 @@ func (h *Handler) judge(r *http.Request, j *judgement, isErrorRoute bool) {
 	var isAsSent bool
 	j.raw, j.client, isAsSent = readTargets(r, isErrorRoute)
 	request := decide.Request{
-		Method: r.Method, Scheme: scheme(r), Host: r.Host, Target: j.raw,
+		Method: r.Method, Scheme: scheme(r), Host: r.Host, Target: j.raw, Sent: j.client,
 		Header: r.Header, HeaderLimit: h.headerLimit(),
 		IsAltered: !isAsSent, IsErrorRoute: isErrorRoute,
 	}

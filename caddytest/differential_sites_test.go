@@ -287,15 +287,18 @@ func (s generatedSite) links() (targets []string) {
 	return targets
 }
 
-// writes returns requests with a name that path_param or index_file would cut.
+// writes returns requests with a name that path_param, index_file or dot_segment would change.
 func (s generatedSite) writes() (requests []request) {
 	r := rand.New(rand.NewPCG(s.seed, 18))
 	name := func() string {
-		return s.prefix + "/public/" +
-			pickOne(r, "report;v2.txt", "a;v2/b", "a;jsessionid=1;v2", "index.html", "%69ndex.html")
+		return s.prefix + "/public/" + pickOne(r, "report;v2.txt", "a;v2/b", "a;jsessionid=1;v2", "index.html",
+			"%69ndex.html", "up/../report", "tags/%2E%2E", "./report", "a/%2e", "%7ea%2fb")
 	}
-	return []request{
-		{method: pickOne(r, "PUT", "DELETE", "PATCH"), target: name()},
-		{method: "MOVE", target: s.prefix + "/public/a", header: http.Header{"Destination": {name()}}},
+	for range 2 {
+		moving := http.Header{"Destination": {name()}}
+		requests = append(requests,
+			request{method: pickOne(r, "PUT", "DELETE", "PATCH"), target: name()},
+			request{method: pickOne(r, "MOVE", "COPY"), target: s.prefix + "/public/a", header: moving})
 	}
+	return requests
 }

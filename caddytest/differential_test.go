@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -119,21 +120,36 @@ func (c comparison) run() (n tally) {
 		}
 	}
 	for _, r := range c.writes() {
-		r.host = c.host()
-		res := c.send(c.with, r)
 		n.requests++
-		if !strings.HasPrefix(res.body, "WROTE") || res.header.Get("Canonicalize-Error") != "" {
-			continue
-		}
-		n.writes++
-		sent, written := rawurl.Decode(r.target+r.header.Get("Destination")), rawurl.Decode(res.body)
-		for _, part := range []string{";v2", "index.html"} {
-			if strings.Contains(sent, part) && !strings.Contains(written, part) {
-				c.fail(r, "%s: %s", r.header, res.body)
-			}
+		if c.compareWrite(r) {
+			n.writes++
 		}
 	}
 	return n
+}
+
+// compareWrite reports whether a write reached an upstream, which must then have changed no other object.
+func (c comparison) compareWrite(r request) bool {
+	r.host = c.host()
+	res, stock := c.send(c.with, r), c.send(c.without, r)
+	if !strings.HasPrefix(res.body, "WROTE") {
+		return false
+	}
+	// An upstream that takes paths literally decodes them, and resolves nothing.
+	written, writtenByStock := rawurl.Decode(res.body), rawurl.Decode(stock.body)
+	if c.hasDefaultPolicy() && written != writtenByStock {
+		c.fail(r, "%s: %s, where stock Caddy gives %d %s", r.header, res.body, stock.status, stock.body)
+	}
+	for _, part := range []string{";v2", "index.html", "/."} {
+		if strings.Contains(writtenByStock, part) && !strings.Contains(written, part) {
+			c.fail(r, "%s: %s", r.header, res.body)
+		}
+	}
+	return true
+}
+
+func (c comparison) hasDefaultPolicy() bool {
+	return reflect.DeepEqual(c.policy, policy.Policy{Mode: policy.Tolerant, MaxLength: c.policy.MaxLength})
 }
 
 // isProtectedPageOpen reports whether stock Caddy gives the page too, for the target or its canonical form.

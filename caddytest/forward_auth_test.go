@@ -29,8 +29,8 @@ func TestAnEarlierForwardAuthIsAskedAboutANewPath(t *testing.T) {
 	expect(t, "Location", res.header.Get("Location"), "/admin/a")
 	expect(t, "a field of the server's second answer", res.header.Get("X-Login"), "")
 	questions()
-	e.expectRefused(t, request{method: http.MethodPost, target: "/x/../admin/a", body: "a=1"}, "path.dot_segment")
-	expect(t, "the questions", questions(), "POST /x/../admin/a; POST /admin/a; POST /x/../admin/a; ")
+	e.expectRefused(t, request{method: http.MethodPost, target: "/./admin/a", body: "a=1"}, "path.dot_segment")
+	expect(t, "the questions", questions(), "POST /./admin/a; POST /admin/a; POST /./admin/a; ")
 
 	signedIn := http.Header{"Cookie": {"a=1"}}
 	got := e.proxied(t, request{method: http.MethodPost, target: "/%61dmin/a", header: signedIn, body: "a=1"})

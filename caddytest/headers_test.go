@@ -51,9 +51,9 @@ func TestAMoveCreatesOnlyWhatCanBeFetched(t *testing.T) {
 	const host = "Example.COM:80"
 	e := startEdge(t, "canonicalize {\npreset guard\nfix path_case not_nfc\n}"+startWebDAV(t).proxy())
 	for path, refusal := range map[string]string{
-		"/%62": "", "/Report": "", "/cafe%CC%81": "", "/c;jsessionid=2": "", "/x/../d": "",
+		"/%62": "", "/Report": "", "/cafe%CC%81": "", "/c;jsessionid=2": "",
 		"/a%5Cb": "header.backslash", "/%2541": "header.double_encoding", "/a%00": "header.nul",
-		"/c;v=2": "header.path_param",
+		"/c;v=2": "header.path_param", "/x/../d": "header.dot_segment",
 	} {
 		for _, destination := range []string{"http://" + host + path, "https://example.com" + path, "//" + host + path, path, path[1:]} {
 			if destination == "x/../d" {

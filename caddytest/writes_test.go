@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
@@ -80,4 +81,58 @@ func TestNoWriteTouchesAnotherFileOnWebDAV(t *testing.T) {
 		_, err := os.Stat(filepath.Join(dir, rawurl.Decode(target)))
 		expect(t, target+" is deleted", os.IsNotExist(err), true)
 	}
+}
+
+func TestAWriteWithADotSegmentIsRejected(t *testing.T) {
+	e := startEdge(t, "canonicalize")
+	for _, method := range []string{"PUT", "DELETE", "PATCH", "MOVE", "COPY", "MKCOL", "POST"} {
+		for _, target := range []string{"/up/../report", "/up/%2E%2e", "/up/./.%2E/report?a"} {
+			e.expectRefused(t, request{method: method, target: target}, "path.dot_segment")
+		}
+		expect(t, "dots in a name", e.proxied(t, request{method: method, target: "/%2E%2Ea/...?/.."}).target, "/..a/...?/..")
+		if singleDot := (request{method: method, target: "/a/./b"}); method == http.MethodPost {
+			expect(t, method, e.proxied(t, singleDot).target, "/a/b")
+		} else {
+			e.expectRefused(t, singleDot, "path.dot_segment")
+		}
+	}
+	e.takeLog(t, handlerLogger)
+	moving := request{method: "MOVE", target: "/a", header: http.Header{"Destination": {"/up/../report"}}}
+	res := e.expectRefused(t, moving, "header.dot_segment")
+	expect(t, "the cause", res.header.Get("Canonicalize-Error"), "header.dot_segment; offset=4")
+	expect(t, "the hint", e.oneEntry(t, handlerLogger).Hint, "keep dot_segment # in the path block")
+
+	for _, setting := range []string{"keep dot_segment", "action pass"} {
+		e.serve(t, "canonicalize {\n"+setting+"\n}")
+		moving.target = "/a/../b"
+		arrived := e.proxied(t, moving)
+		expect(t, setting, arrived.target+" "+arrived.header.Get("Destination"), "/a/../b /up/../report")
+	}
+
+	// Other fixes can uncover a dot segment.
+	e.serve(t, "canonicalize {\nfix backslash encoded_slash path_param\n}")
+	for _, target := range []string{`/a\..\b`, "/a%2F..%2Fb", "/a/.;jsessionid=1/b"} {
+		e.expectRefused(t, request{method: http.MethodDelete, target: target}, "path.dot_segment")
+	}
+}
+
+func TestNoDeleteRemovesAnotherObjectOnExpress(t *testing.T) {
+	e, proxy := newEdge(t), "\nreverse_proxy /* "+startExpress(t, protectedRoot(t))
+	deleted := func(target string) string {
+		return e.send(t, request{method: http.MethodDelete, target: target}).body
+	}
+	e.serve(t, proxy)
+	expect(t, "stock Caddy", deleted("/users/7/tags/%2E%2E"), "tag .. of user 7")
+	e.serve(t, "canonicalize"+proxy)
+	expect(t, "with the handler", deleted("/users/7/tags/%2E%2E"), "")
+	expect(t, "an ordinary tag", deleted("/users/7/tags/%7ea%2fb"), "tag ~a/b of user 7")
+	e.serve(t, "canonicalize {\nkeep dot_segment\n}"+proxy)
+	expect(t, "with the hint", deleted("/users/7/tags/%2E%2E"), "tag .. of user 7")
+}
+
+func TestTheAuditReportsAWriteWithADotSegment(t *testing.T) {
+	got := runCommand(t, combinedLine(http.MethodDelete, "/bucket/up/../report"), "audit").stdout
+	expect(t, got, strings.Contains(got, "path.dot_segment") && strings.Contains(got, "keep dot_segment"), true)
+	counts := audit(t, combinedLine(http.MethodDelete, "/up/../a")+combinedLine(http.MethodGet, "/up/../a"))
+	expect(t, "changed and rejected", fmt.Sprint(counts.Changed, counts.Rejected), "1 1")
 }

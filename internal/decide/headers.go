@@ -106,7 +106,7 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 }
 
 func (d *Decider) judgeDestination(sent string, res normalize.Result, r *Request) *Refusal {
-	if refusal := refuseCutName(sent, res.Findings); refusal != nil {
+	if refusal := d.rejectRenaming(sent, res.Findings, true); refusal != nil {
 		return refusal
 	}
 	if d.Action == policy.ActionPass {

@@ -19,6 +19,8 @@ type Request struct {
 	Header      http.Header // is only read
 	HeaderLimit int         // the server's max_header_size; 0 means Caddy's default
 
+	Sent string // the target as the client sent it, if that is known
+
 	IsAltered    bool // an earlier handler has changed the URL or the method
 	IsErrorRoute bool // the request has failed already, so it can only be rewritten
 }
@@ -47,9 +49,7 @@ func (d *Decider) Request(r *Request) Decision {
 		decision = d.decideTarget(r.Target, res, err)
 	}
 	if decision.Refusal == nil && IsWrite(r.Method) {
-		if refusal := refuseCutName(r.Target, decision.TargetFindings); refusal != nil {
-			decision.refuse(refusal)
-		}
+		d.checkWrite(&decision, r)
 	}
 	if decision.Refusal == nil && d.Action != policy.ActionPass && d.IsSigned(r) {
 		d.spare(&decision, r.Target)

@@ -10,8 +10,8 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A write never loses a part of its name. A read that is sent to the wrong name
-// gets the wrong page, but DELETE /report;v2.txt would delete the file report.
+// A write is never sent to another name. A read of the wrong name only gets the wrong
+// page, but DELETE /report;v2.txt or DELETE /report/x/.. would delete the report.
 
 // IsWrite reports a method that may change what its URL names.
 func IsWrite(method string) bool {
@@ -33,17 +33,59 @@ func (d *Decider) newFileDecider() (*Decider, error) {
 	return d.With(config.Treat(policy.Path, policy.IndexFile, policy.Keep))
 }
 
-// refuseCutName returns a refusal if fix path_param has removed more than a session id from the target.
-func refuseCutName(target string, findings normalize.Findings) *Refusal {
-	if !hasFixed(findings, policy.PathParam) {
+func (d *Decider) checkWrite(decision *Decision, r *Request) {
+	refusal := d.rejectRenaming(r.Target, decision.TargetFindings, namesFile(r.Method))
+	if refusal == nil && r.Sent != "" && r.Sent != r.Target {
+		// handle_path resolves dot segments itself, but FastCGI goes by the URL as sent, which is fixed too.
+		sent, _ := d.Engine.Target(r.Sent)
+		refusal = d.rejectRenaming(r.Sent, sent.Findings, namesFile(r.Method))
+	}
+	if refusal != nil {
+		decision.refuse(refusal)
+	}
+}
+
+// rejectRenaming returns a rejection if a fix would send a write to another name than its target's.
+func (d *Decider) rejectRenaming(target string, findings normalize.Findings, isFile bool) *Refusal {
+	reject := func(f policy.Finding, offset int) *Refusal {
+		found := normalize.Found{Component: policy.Path, Finding: f, Treatment: policy.Reject}
+		hint := config.Treat(policy.Path, f, policy.Keep).String()
+		return &Refusal{Cause: normalize.Error{Found: found, Offset: offset}, Hint: hint}
+	}
+	if d.Action == policy.ActionPass {
 		return nil
 	}
-	offset := FirstCutOfName(target)
-	if offset < 0 {
-		return nil
+	if hasFixed(findings, policy.PathParam) {
+		if offset := FirstCutOfName(target); offset >= 0 {
+			return reject(policy.PathParam, offset)
+		}
 	}
-	found := normalize.Found{Component: policy.Path, Finding: policy.PathParam, Treatment: policy.Reject}
-	return Refuse(normalize.Error{Found: found, Offset: offset})
+	if hasFixed(findings, policy.DotSegment) {
+		// In an object store a/./b is not a/b. But a POST names a page, and scripts post to base + "./save".
+		if offset := firstDotSegment(target, isFile); offset >= 0 {
+			return reject(policy.DotSegment, offset)
+		}
+	}
+	return nil
+}
+
+// firstDotSegment returns the offset of the first "..", or also of a "." if those count, or -1.
+// It ends a segment wherever some fix would.
+func firstDotSegment(target string, countsSingleDot bool) int {
+	path, _ := rawurl.CutQuery(target)
+	path += "/"
+	start := 0
+	for i := 0; i < len(path); {
+		b, width := rawurl.At(path, i)
+		if b == '/' || b == '\\' || b == ';' {
+			if segment := rawurl.Decode(path[start:i]); segment == ".." || (segment == "." && countsSingleDot) {
+				return start
+			}
+			start = i + width
+		}
+		i += width
+	}
+	return -1
 }
 
 // FirstCutOfName returns the offset of the first path parameter that is not a Java session id, or -1.

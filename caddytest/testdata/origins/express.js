@@ -13,6 +13,8 @@ function folder(name) {
 const app = express();
 app.use('/app/admin', folder('admin'));
 app.use('/app/public', folder('public'));
+app.delete('/users/:user/tags/:tag', ({params}, response) => response.send(`tag ${params.tag} of user ${params.user}`));
+app.delete('/users/:user', ({params}, response) => response.send(`user ${params.user}`));
 app.get('/echo', echo);
 app.use('/extended', express().set('query parser', 'extended').get('/echo', echo));
 app.listen(port, '127.0.0.1');
