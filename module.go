@@ -83,8 +83,8 @@ type Handler struct {
 	// puts removed tracking parameters back into any other. `keep` does neither.
 	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
 
-	// Query parameters that sign the URL: names, or prefixes that end in `*`. A request with
-	// one goes on as it was sent, if only its spelling or a tracking parameter would change.
+	// Query parameters or headers that sign the URL: names, or prefixes that end in `*`. A request
+	// with one is forwarded as sent, if only cosmetic changes or tracking parameters are at stake.
 	Signed policy.Names `json:"signed,omitempty"`
 
 	decider *decide.Decider

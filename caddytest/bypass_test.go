@@ -172,7 +172,9 @@ func TestNoBypassUnderProtect(t *testing.T) {
 			expectEqual(t, "what gets past "+rule.name, through(nil), nil)
 			expect(t, publicLink, strings.TrimSpace(e.expectPage(t, publicLink).body), "public")
 			serve("protect " + rule.protect + "\npreset cache\nfix tracking_param")
-			expectEqual(t, "what gets past "+rule.name+" with a forged signature", through(forgedSignature), nil)
+			for _, header := range forgedSignatures {
+				expectEqual(t, fmt.Sprint("what gets past ", rule.name, " with ", header), through(header), nil)
+			}
 		}
 	})
 	t.Logf("of %d requests, %d get through stock Caddy and %d under guard", requests, stock, guard)

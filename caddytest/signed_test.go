@@ -24,23 +24,30 @@ const respelledLink = "/app/public/a%2cb.txt?z=a+b&utm_source=mail&a=%2f:"
 
 var forgedSignature = http.Header{"Signature": {"forged"}}
 
+// forgedSignatures has one of each shape.
+var forgedSignatures = []http.Header{
+	forgedSignature, {"X-Twilio-Signature": {"forged"}}, {"X-Shopify-Hmac-Sha256": {"forged"}}, {"Dpop": {"forged"}},
+	{"Authorization": {"Hawk forged"}},
+}
+
 func TestWhatCountsAsSigned(t *testing.T) {
-	e := startEdge(t, "canonicalize {\naction redirect\npreset cache\nsigned sig X-Goog-*\n}")
+	e := startEdge(t, "canonicalize {\naction redirect\npreset cache\nsigned sig X-Goog-* API-SIGN\n}")
 	const target = "/?b=%2f&a"
 	for _, credentials := range []string{
 		`digest uri="/"`, "OAuth a", "Signature a", "X-Matrix a", "AWS a:b", "AWS4-HMAC-SHA256 a", "SharedKeyLite a",
+		`Hawk id="a"`, "Nostr a", "DPoP a",
 	} {
 		r := request{target: target, header: http.Header{"Authorization": {credentials}}}
 		expect(t, credentials, e.proxied(t, r).target, target)
 	}
-	for _, field := range []string{"Signature", "Signature-Input"} {
+	for _, field := range []string{"Signature", "Signature-Input", "x-hub-signature-256", "X-HMAC", "DPoP", "Api-Sign"} {
 		expect(t, field, e.proxied(t, request{target: target, header: http.Header{field: {"a"}}}).target, target)
 	}
 	for _, pairs := range []string{"&SAMLRequest=a&Signature=b", "&Signature&SAMLResponse", "&sig=1", "&X-Goog-Date"} {
 		e.expectForwarded(t, target+pairs, target+pairs)
 	}
 
-	for _, credentials := range []string{"Bearer a", "Basic a", "AWSome a"} {
+	for _, credentials := range []string{"Bearer a", "basic a", "Token a", "Negotiate a", "NTLM a", ""} {
 		r := request{target: target, header: http.Header{"Authorization": {credentials}}}
 		expect(t, credentials, e.proxied(t, r).target, "/?a&b=%2F")
 	}
@@ -68,7 +75,9 @@ func TestAForgedSignatureSwitchesNothingOff(t *testing.T) {
 	r := signed("/?b&a&utm_id=1")
 	r.host = "Example.com:80"
 	arrived := e.proxied(t, r)
-	expect(t, "the host and the target", arrived.host+arrived.target, "example.com/?b&a&utm_id=1")
+	expect(t, "the host and the target", arrived.host+arrived.target, "example.com:80/?b&a&utm_id=1")
+	r.method, r.header = "MOVE", http.Header{"Signature": {"forged"}, "Destination": {"http://example.com/a%2Fb"}}
+	e.expectRefused(t, r, "header.encoded_slash")
 
 	for body, want := range map[string]string{"a=%2f+%7e:": "a=%2f+%7e:", "%61=%2f": "a=%2F"} {
 		r := form("/", body)
@@ -187,5 +196,28 @@ func TestAMatrixStyleSignature(t *testing.T) {
 	} {
 		header := http.Header{"Authorization": {"X-Matrix sig=" + sign("GET "+target)}}
 		e.answered(t, request{target: target, header: header}, http.StatusOK)
+	}
+}
+
+// Each of these signs the whole URL as its client has written it, with the host and any port.
+func TestWebhookDPoPAndHawkSignatures(t *testing.T) {
+	e := newEdge(t)
+	for field, scheme := range map[string]string{"X-Twilio-Signature": "", "Dpop": "", "Authorization": "Hawk "} {
+		origin, sign := startVerifier(t, func(r *http.Request) (string, string) {
+			return r.Method + " " + r.Host + r.RequestURI, strings.TrimPrefix(r.Header.Get(field), scheme)
+		})
+		for _, directive := range []string{"", "canonicalize", cachePreset} {
+			e.serve(t, directive+origin.proxy())
+			for _, url := range []string{
+				"api.test/hook?ids[]=1", "api.test/hook?next=%2fa&b=c+d", "api.test/users/a%3ab", "api.test:80/users",
+			} {
+				host, path, _ := strings.Cut(url, "/")
+				r := request{method: http.MethodPost, host: host, target: "/" + path, body: "a=1"}
+				r.header = http.Header{field: {scheme + sign("POST "+url)}}
+				e.answered(t, r, http.StatusOK)
+				r.header = http.Header{field: {scheme + sign("POST other")}}
+				e.answered(t, r, http.StatusForbidden)
+			}
+		}
 	}
 }

@@ -39,7 +39,7 @@ type Request struct {
 type Fields struct {
 	AuthScheme  string // This is the first word of Authorization, or REDACTED as Caddy logs it by default.
 	Destination string
-	IsSigned    bool // There is a Signature or Signature-Input field.
+	IsSigned    bool // There is a header such as X-Hub-Signature.
 }
 
 // A Gap is something that a log does not tell.

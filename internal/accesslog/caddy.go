@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 )
 
 const (
@@ -117,6 +119,6 @@ func fieldsOf(o jsonObject) Fields {
 	return Fields{
 		AuthScheme:  scheme,
 		Destination: o.text("Destination"),
-		IsSigned:    o.has("Signature") || o.has("Signature-Input"),
+		IsSigned:    slices.ContainsFunc(o, func(m jsonMember) bool { return signature.IsHeader(m.key) }),
 	}
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -40,7 +40,7 @@ func isUndoneBySigV4(r decide.Request, decision decide.Decision) bool {
 func signatureNames(target string) (names []string) {
 	_, query, _ := strings.Cut(target, "?")
 	for pair := range strings.SplitSeq(query, "&") {
-		if name, _, _ := strings.Cut(pair, "="); logtext.HasSignature("?" + name) {
+		if name, _, _ := strings.Cut(pair, "="); signature.IsInQuery("?" + name) {
 			names = append(names, rawurl.PairName(pair))
 		}
 	}

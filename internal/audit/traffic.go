@@ -9,6 +9,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 )
 
 // traffic holds the distinct requests of a log.
@@ -76,7 +77,7 @@ func (t *traffic) addEntry(logged accesslog.Request, routed decide.Request, inst
 	e := entry{
 		head:      t.headOf(headKey{routed.Method, logged.Scheme, routed.Host, logged.Fields, instance}),
 		isAltered: routed.IsAltered, isRespelled: logged.IsRespelled,
-		hasSignature: logtext.HasSignature(routed.Target),
+		hasSignature: signature.IsInQuery(routed.Target),
 		isRewritten:  !strings.HasSuffix(logged.Target, routed.Target),
 	}
 	text := logged.Target
@@ -106,7 +107,11 @@ func headerOf(fields accesslog.Fields) http.Header {
 		return nil
 	}
 	header := http.Header{}
-	if fields.AuthScheme != "" {
+	switch fields.AuthScheme {
+	case "":
+	case logtext.Redacted: // most credentials sign nothing
+		header.Set("Authorization", "Bearer x")
+	default:
 		header.Set("Authorization", fields.AuthScheme+" x")
 	}
 	if fields.Destination != "" {

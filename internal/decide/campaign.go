@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 )
 
 // restoreCampaign appends to a Location the tracking pairs that were removed from the request.
 func (d *Decider) restoreCampaign(location string, x Exchange) (restored string, isChanged bool) {
 	campaign := d.campaign().Dropped(x.Raw)
-	if campaign == "" || logtext.HasSignature(location) {
+	if campaign == "" || signature.IsInQuery(location) {
 		return location, false
 	}
 	url, fragment := rawurl.CutBefore(location, "#")

@@ -35,7 +35,8 @@ type Decider struct {
 
 	// asForwarded judges a signed request, whose tracking parameters go on. Few sites ever need it.
 	asForwarded func() *normalize.Normalizer
-	signedNames *nameset.Set
+
+	signedNames, signedHeaders *nameset.Set // what the signed setting lists
 
 	// These are for an instance after an access rule.
 	keepingEnding, keepingPath, keepingPairs func() *Decider
@@ -57,6 +58,7 @@ func New(s config.Settings) (*Decider, error) {
 		urlFields: []string{destinationField, ifField},
 	}
 	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
+	d.signedHeaders = nameset.NewIgnoringCase(s.Signed)
 	d.keepingEnding = sync.OnceValue(d.newKeepingEnding)
 	d.keepingPath, d.keepingPairs = sync.OnceValue(d.newKeepingPath), sync.OnceValue(d.newKeepingPairs)
 	for _, field := range s.Headers {

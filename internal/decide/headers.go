@@ -74,8 +74,8 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 	switch {
 	case parts.Slashes != "":
 		host, err := d.Engine.Host(schemeOf(parts, r.Scheme), parts.Host)
-		isAsSent := strings.EqualFold(parts.Host, r.Host)
-		if !isAsSent && (err != nil || host.Canonical != decision.Host) {
+		own, _ := d.Engine.Host(r.Scheme, r.Host) // decision.Host may have kept its port
+		if !strings.EqualFold(parts.Host, r.Host) && (err != nil || host.Canonical != own.Canonical) {
 			return url, nil
 		}
 		parts.Host, hostFindings = decision.Host, host.Findings

@@ -51,7 +51,8 @@ func (d *Decider) Request(r *Request) Decision {
 	if decision.Refusal == nil && IsWrite(r.Method) {
 		d.checkWrite(&decision, r)
 	}
-	if decision.Refusal == nil && d.Action != policy.ActionPass && d.IsSigned(r) {
+	mayChange := decision.Outcome == Rewritten || (decision.Outcome == Unchanged && d.Settings.FormBody > 0)
+	if mayChange && d.Action != policy.ActionPass && d.IsSigned(r) {
 		d.spare(&decision, r.Target)
 	}
 	if d.Action == policy.ActionRedirect {
@@ -110,11 +111,18 @@ func (d *Decider) decideHost(decision *Decision, r *Request) {
 		return
 	}
 	decision.Host, decision.HostFindings = res.Canonical, res.Findings
-	if res.Canonical != r.Host {
-		decision.noteChange(d.Action)
-	}
-	if d.Action == policy.ActionPass {
+	switch {
+	case res.Canonical == r.Host:
+		return
+	case d.Action == policy.ActionPass:
 		decision.Host = r.Host
+	case hasFixed(res.Findings, policy.DefaultPort) && d.IsSigned(r):
+		decision.Host += r.Host[strings.LastIndexByte(r.Host, ':'):]
+	}
+	if decision.Host == r.Host {
+		decision.noteChange(policy.ActionPass)
+	} else {
+		decision.noteChange(d.Action)
 	}
 }
 

@@ -8,24 +8,24 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
 // A signature covers the URL as it was sent, so a signed request is spared the
 // changes that no rule can depend on. Anybody can forge one, so it is spared no other.
 
-// signingSchemes holds the Authorization schemes that cover the URL.
-var signingSchemes = nameset.NewIgnoringCase(strings.Fields("Digest OAuth Signature X-Matrix AWS AWS4-* SharedKey*"))
-
 // IsSigned reports a request that has a signature, whether or not the request is then spared.
 func (d *Decider) IsSigned(r *Request) bool {
 	for _, credentials := range r.Header["Authorization"] {
-		if scheme, _, _ := strings.Cut(credentials, " "); nameset.Matches(signingSchemes, scheme) {
+		if scheme, _, _ := strings.Cut(credentials, " "); signature.IsScheme(scheme) {
 			return true
 		}
 	}
-	if len(r.Header["Signature"])+len(r.Header["Signature-Input"]) > 0 {
-		return true
+	for name := range r.Header {
+		if signature.IsHeader(name) || nameset.Matches(d.signedHeaders, name) {
+			return true
+		}
 	}
 	_, query, _ := strings.Cut(r.Target, "?")
 	if d.signedNames.IsEmpty() && !strings.Contains(query, "SAMLRe") {

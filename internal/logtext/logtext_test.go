@@ -117,14 +117,3 @@ func TestLine(t *testing.T) {
 		}
 	}
 }
-
-func TestHasSignature(t *testing.T) {
-	for url, want := range map[string]bool{
-		"/a?md5=1": true, "/a?b;sig=1": true, "/a?X-Amz-Signature=1": true, "/a?%73ig=1": true, "/a?url_hmac=1": true,
-		"/sig?design=1": false, "/a?q=sig": false, "/a#?sig=1": false,
-	} {
-		if got := logtext.HasSignature(url); got != want {
-			t.Errorf("%s: got %t", url, got)
-		}
-	}
-}

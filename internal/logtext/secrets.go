@@ -3,7 +3,6 @@ package logtext
 import (
 	"bytes"
 	"hash/maphash"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode/utf8"
@@ -187,23 +186,6 @@ func endsWithAny(name []byte, endings []string) bool {
 	for _, ending := range endings {
 		start := len(name) - len(ending)
 		if start >= 0 && name[start] == ending[0] && string(name[start:]) == ending {
-			return true
-		}
-	}
-	return false
-}
-
-var signatureWords = []string{"hmac", "md5", "sig", "sign"}
-
-// HasSignature reports a query parameter whose name says that it signs the URL,
-// such as sig or X-Amz-Signature.
-func HasSignature(url string) bool {
-	url, _ = rawurl.CutBefore(url, "#")
-	_, query, _ := strings.Cut(url, "?")
-	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-		name := string(fold([]byte(rawurl.PairName(pair))))
-		lastWord := name[strings.LastIndexByte(name, '_')+1:]
-		if strings.HasSuffix(name, "signature") || slices.Contains(signatureWords, lastWord) {
 			return true
 		}
 	}
