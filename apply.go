@@ -92,4 +92,12 @@ func applyFormBody(r *http.Request, form *formBody, j *judgement) {
 	r.Body = io.NopCloser(&canonical.parts)
 	r.ContentLength, r.TransferEncoding = int64(canonical.size), nil
 	r.Header.Set("Content-Length", strconv.Itoa(canonical.size))
+	if j.ChangesForm() {
+		for _, name := range digestHeaders {
+			r.Header.Del(name)
+			r.Trailer.Del(name)
+		}
+	}
 }
+
+var digestHeaders = []string{"Content-Digest", "Repr-Digest", "Digest", "Content-Md5"}

@@ -157,3 +157,17 @@ func TestAFormBodyTakesLittleMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestAChangedFormLosesItsDigests(t *testing.T) {
+	e := newEdge(t)
+	for _, c := range []struct{ setting, body, want string }{
+		{"", "a=%61", ""}, {"", "a=a", "old"}, {"action pass", "a=%61", "old"}, {"dry_run", "a=%61", "old"},
+	} {
+		e.serve(t, "canonicalize {\nform_body 1KiB\n"+c.setting+"\n}")
+		for _, name := range []string{"Content-Digest", "Repr-Digest", "Digest", "Content-MD5"} {
+			r := form("/%61", c.body)
+			r.header.Set(name, "old")
+			expect(t, fmt.Sprint(name, c), e.proxied(t, r).header.Get(name), c.want)
+		}
+	}
+}

@@ -3,7 +3,9 @@ package decide
 import (
 	"errors"
 	"io"
+	"slices"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -39,6 +41,12 @@ func (d *Decider) Form(decision *Decision, dst io.Writer, body io.Reader, length
 			}
 		}
 	}
+}
+
+// ChangesForm reports whether the canonical form body differs from the one that was sent.
+func (d *Decision) ChangesForm() bool {
+	isInForm := func(f normalize.Found) bool { return f.Component == policy.Form && IsChange(f) }
+	return d.extras != nil && slices.ContainsFunc(d.extras.findings, isInForm)
 }
 
 type limitedWriter struct {
