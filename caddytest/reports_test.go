@@ -51,11 +51,14 @@ func TestLogScopes(t *testing.T) {
 }
 
 func TestSecretsReachTheUpstreamButNotTheLog(t *testing.T) {
-	e := startEdge(t, "canonicalize strict {\nredact pin x_*\n}")
-	e.expectForwarded(t, "/%61?%74oken=hunter2&PIN=hunter2&x_1=hunter2&b=1", "/a?token=hunter2&PIN=hunter2&x_1=hunter2&b=1")
+	e := startEdge(t, "canonicalize strict {\nredact iban x_*\n}")
+	e.expectForwarded(t, "/%61?%74oken=hunter2&IBAN=hunter2&x_1=hunter2&b=1", "/a?token=hunter2&IBAN=hunter2&x_1=hunter2&b=1")
 	entry := e.oneEntry(t, handlerLogger)
-	expect(t, "raw", entry.Raw, "/%61?%74oken=REDACTED&PIN=REDACTED&x_1=REDACTED&b=1")
-	expect(t, "canonical", entry.Canonical, "/a?token=REDACTED&PIN=REDACTED&x_1=REDACTED&b=1")
+	expect(t, "raw", entry.Raw, "/%61?%74oken=REDACTED&IBAN=REDACTED&x_1=REDACTED&b=1")
+	expect(t, "canonical", entry.Canonical, "/a?token=REDACTED&IBAN=REDACTED&x_1=REDACTED&b=1")
+
+	e.expectForwarded(t, "/%61/hunter2@a.test?to=hunter2%40a.test", "/a/hunter2@a.test?to=hunter2%40a.test")
+	expect(t, "e-mail addresses", e.oneEntry(t, handlerLogger).Canonical, "/a/REDACTED?to=REDACTED")
 
 	e.expectRefused(t, request{target: "/?password=hunter2%"}, "query.bad_escape")
 	log, err := os.ReadFile(e.logFile())

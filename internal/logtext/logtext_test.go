@@ -24,7 +24,7 @@ func TestPrintableCanBeUndone(t *testing.T) {
 }
 
 func TestRedaction(t *testing.T) {
-	r := logtext.NewRedactor(policy.Names{"Pin", "x-*", "a;b"})
+	r := logtext.NewRedactor(policy.Names{"Iban", "x-*", "a;b"})
 	// A secret value stands between << and >>.
 	for _, marked := range []string{
 		"/?token=<<s>>&a=1&token=<<s>>",
@@ -42,7 +42,7 @@ func TestRedaction(t *testing.T) {
 		"/fetch/https:/<<bob:s>>@h?u=//<<bob:s>>@h/&v=https%3A%2F%2F<<bob%3As%252Fx>>%40h&db=bob:<<s>>@h",
 		`/?variables={"id":1,"token":<<"s"}>>&v=%7B%22pw%22%20%3A<<%22s%22%7D>>&q={a(password:<<"s")}>>&w={"id":"pw"}`,
 		`/?v={"a":"x&y","token":<<"s"}>>`,
-		"/?pin=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
+		"/?iban=<<s>>&X_1=<<s>>&a;b=<<s>>&a%3Bb=<<s>>",
 		"/?sign=<<s>>&api_sign=<<s>>&apiSign=<<s>>&new_pw=<<s>>&pwd_new=<<s>>&pass_confirm=<<s>>&file_md5=<<s>>",
 		"/?confirmation_code=<<s>>&sms_code=<<s>>&2fa_code=<<s>>&user.verifyCode=<<s>>&one-time-code=<<s>>",
 		"/?apisign=<<s>>&newpw=<<s>>&phone_code=<<s>>&pin_code=<<s>>",
@@ -50,6 +50,10 @@ func TestRedaction(t *testing.T) {
 		"/in/<<eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln>>/a?t=<<eyJhbGciOiJub25lIn0%2EeyJhIjoxfQ.>>&page=eyJwYWdlIjoyfQ",
 		"/bot123456:<<AA-b_c>>/getMe", "/bot123456%3A<<AA>>", "/(S(<<abc123))>>/a.aspx", "/%28X%28<<1%29S%28a%29%29>>/a",
 		"/robots.txt/bot1/(a)/?country_code=de&zip_code=1&design=a&inside=b&passenger=c&signal=d&session_length=1",
+		"/?pin=<<s>>&userPin=<<s>>&SSN=<<s>>&ssn4=<<s>>&invite=<<s>>&invite_id=<<s>>&shipping=a&pinned=b",
+		"/u/<<ann.lee+x@mail.example>>/a?to=<<o'neil%40a.test>>,<<bob@163.com>>&n=%2F%3Fe%3D<<ann%252Bx%2540a%252Etest>>",
+		"/?<<ann@a.test>>&q=%22<<%C3%A9va@%C3%A9.test>>%22",
+		"/logo@2x.png/lodash@4.17.21/a.js/@ann.lee/@scope/b@latest/c@1.5x.png",
 		"http://h/#access_token=<<s/t>>&state=1",
 		"/?keyword=a&monkey=b&MONKEY=b&compass=b&token&zipcode=1&q=token&b=a@b",
 	} {
@@ -114,6 +118,15 @@ func TestLine(t *testing.T) {
 	} {
 		if got := (logtext.Redactor{}).Line(line); got != want {
 			t.Errorf("%q is shown as %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestTheCutShowsNoPartOfAnEmailAddress(t *testing.T) {
+	for filler := logtext.MaxShown - 40; filler < logtext.MaxShown; filler++ {
+		shown := (logtext.Redactor{}).URL("/" + strings.Repeat("a", filler) + "/xx.xx%40xxxx%2Exxx/" + strings.Repeat("b", 60))
+		if strings.Contains(shown, "x") {
+			t.Fatalf("after %d bytes: %s", filler, shown[filler-5:])
 		}
 	}
 }

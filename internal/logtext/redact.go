@@ -62,7 +62,7 @@ func (r Redactor) Pair(raw, canonical string, engine *normalize.Normalizer) (sho
 }
 
 // HasSecret reports whether there is a secret anywhere in s, however long it is.
-func (r Redactor) HasSecret(s string) bool { return r.hide(s, false) != s }
+func (r Redactor) HasSecret(s string) bool { return r.hide(s, false, false) != s }
 
 // A head is the start of a URL, with its secrets hidden.
 type head struct {
@@ -72,19 +72,20 @@ type head struct {
 }
 
 // hideInHead cuts first, so that a client cannot choose how much work this is.
-// The cut is safe, because a secret's name comes before it. Userinfo is known
-// only by the @ after it, and so gets a look at the rest.
+// The cut is safe, because a secret's name comes before it. Userinfo and e-mail
+// addresses are known only by their @, and so get a look at the rest.
 func (r Redactor) hideInHead(s string) head {
 	s = withoutUserinfo(s)
 	kept := headLength(s)
 	rest := s[max(kept-len("%252540"), 0):]
 	atFollows := kept < len(s) && mayHaveAt(rest)
-	text := r.hide(s[:kept], atFollows)
+	text := r.hide(s[:kept], atFollows, kept < len(s) && mayHaveAt(s))
 	return head{text: text, isCut: kept < len(s), mayHaveSecret: atFollows || text != s[:kept]}
 }
 
-func (r Redactor) hide(s string, atFollows bool) string {
-	return hideShapes(r.hideValues(hideNestedUserinfo(withoutUserinfo(s), atFollows)))
+func (r Redactor) hide(s string, atFollows, mayEndInEmail bool) string {
+	s = hideNestedUserinfo(withoutUserinfo(s), atFollows)
+	return hideEmails(hideShapes(r.hideValues(s)), mayEndInEmail)
 }
 
 // hideValues takes any name before an =, raw or escaped, so secrets are also

@@ -27,7 +27,7 @@ var (
 		password* privatekey* resetcode* secret* sessid* sessionid* signature* token* verificationcode* verifier*`))
 
 	// These count as any word of a name, as in new_pw, connect.sid or passConfirm.
-	secretWords = nameset.NewIgnoringCase(strings.Fields("hmac otp pass pw pwd sid sig sign"))
+	secretWords = nameset.NewIgnoringCase(strings.Fields("hmac invite otp pass pin pw pwd sid sig sign ssn"))
 
 	// A name that ends in code is secret if one of its words starts so. zip_code is not.
 	secretCodes = nameset.New(strings.Fields(`2fa* activat* backup* confirm* email* invit* login* magic* mobile*

@@ -173,5 +173,6 @@ var SecretPlaces = []string{
 	"/fetch/https://bob:SECRET@h.test/a", "/fetch/https://SECRET@h.test/a", "/?u=//bob:SECRET@h.test/",
 	"/?u=https%3A%2F%2Fbob%3A%252FSECRET%40h.test", "/?db=bob:SECRET@h.test",
 	"/?api_sign=SECRET", "/?sms_code=SECRET", "/?pwd_new=SECRET", "/bot1:SECRET/a", "/(S(SECRET))/a",
+	"/?pin=SECRET", "/?ssn=SECRET", "/?invite=SECRET",
 	`/?variables={"token":"SECRET"}`, "/?variables=%7B%22a%22%3A1%2C%22password%22%3A%22SECRET%22%7D",
 }
