@@ -101,7 +101,7 @@ func TestManualHasEveryPlaceholderAndLogField(t *testing.T) {
 	expectSameNames(t, "placeholders anywhere", matches(t, placeholder, manual(t)), slices.Clone(placeholders))
 	expectSameNames(t, "the Handler's comment", matches(t, placeholder, testkit.Read(t, "module.go")), placeholders)
 
-	logged := matches(t, `(?:zap\.String|enc\.Add\w+)\("(\w+)"`, testkit.Read(t, "log.go"))
+	logged := matches(t, `(?:zap\.String|zap\.Int64|enc\.Add\w+)\("(\w+)"`, testkit.Read(t, "log.go"))
 	expectSameNames(t, "log fields", documented(t, "| log field |"), logged)
 }
 

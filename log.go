@@ -30,13 +30,27 @@ func (h *Handler) log(r *http.Request, j *judgement) {
 	if !h.logs(j.Outcome) {
 		return
 	}
-	level := zapcore.InfoLevel
+	level, limit := zapcore.InfoLevel, h.changeLimit
 	if j.Refusal != nil {
-		level = zapcore.WarnLevel
+		level, limit = zapcore.WarnLevel, h.rejectionLimit
 	}
-	if entry := h.logger.Check(level, "judged request URL"); entry != nil {
-		entry.Write(zap.Inline(loggedRequest{r, j}))
+	if entry, skipped := h.checkLog(level, limit, "judged request URL"); entry != nil {
+		entry.Write(zap.Inline(loggedRequest{r, j}), skipped)
 	}
+}
+
+// checkLog returns nil if the entry is not to be written. The field counts the entries that were left out.
+func (h *Handler) checkLog(level zapcore.Level, limit *logLimit, message string) (*zapcore.CheckedEntry, zap.Field) {
+	if !h.logger.Core().Enabled(level) {
+		return nil, zap.Skip()
+	}
+	switch skipped, ok := limit.allow(); {
+	case !ok:
+		return nil, zap.Skip()
+	case skipped > 0:
+		return h.logger.Check(level, message), zap.Int64("skipped", skipped)
+	}
+	return h.logger.Check(level, message), zap.Skip()
 }
 
 // A loggedRequest writes its own fields, which saves building a list of them.
@@ -83,8 +97,11 @@ func (l *loggedFindings) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 
 // logFollowed reports a second request, and the setting that would save it.
 func (h *Handler) logFollowed(j *judgement, location string) {
-	entry := h.logger.Check(zapcore.WarnLevel, "followed the origin's redirect to another spelling")
-	if h.Log == LogOff || entry == nil {
+	if h.Log == LogOff {
+		return
+	}
+	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the origin's redirect to another spelling")
+	if entry == nil {
 		return
 	}
 	_, canonical := h.decider.Shown(j.raw, j.Canonical)
@@ -99,6 +116,7 @@ func (h *Handler) logFollowed(j *judgement, location string) {
 		zap.String("policy", h.decider.PolicyID),
 		zap.String("host", logtext.Short(j.Host)),
 		zap.String("hint", config.Hint(config.LinesToSpare(h.decider.Engine.Rules(), h.decider.Changes(head)))),
+		skipped,
 	)
 }
 

@@ -65,7 +65,8 @@ type Handler struct {
 	// and normalized, and larger ones get 413. At most 256 MiB.
 	FormBody int `json:"form_body,omitempty"`
 
-	// Which requests to log: `all`, `changes` (the default), `rejections` or `off`.
+	// Which requests to log: `all`, `changes`, `rejections` or `off`. The default
+	// is `changes` up to a rate: a burst of 100 entries, and then 20 a second.
 	Log LogScope `json:"log,omitempty"`
 
 	// Parameters whose values are hidden in logs, beside the built-in list of
@@ -92,6 +93,8 @@ type Handler struct {
 	readers func() loaded.Readers // the place's; they can be known only once all routes are loaded
 	logger  *zap.Logger
 	metrics *handlerMetrics
+
+	changeLimit, rejectionLimit *logLimit // apart, so that a flood of changes hides no rejection
 }
 
 // A LogScope says which requests the handler logs.
@@ -100,7 +103,7 @@ type LogScope string
 // The scopes.
 const (
 	LogAll        LogScope = "all"
-	LogChanges    LogScope = "changes" // every outcome but unchanged; the default
+	LogChanges    LogScope = "changes" // every outcome but unchanged
 	LogRejections LogScope = "rejections"
 	LogOff        LogScope = "off"
 )
@@ -123,6 +126,9 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.logger = ctx.Logger()
+	if h.Log == "" {
+		h.changeLimit, h.rejectionLimit = newLogLimit(), newLogLimit()
+	}
 	h.readers = sync.OnceValue(func() loaded.Readers { return h.place.Readers() })
 	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
 		h.place = loaded.Place{Server: server, Instance: h}

@@ -18,7 +18,7 @@ type logEntry struct {
 	Method, Host                    string
 	ClientIP                        string `json:"client_ip"`
 	Finding, Hint                   string
-	Offset                          int
+	Offset, Skipped                 int
 	Name, Location, Error           string
 
 	Canonicalize *logEntry // in the access log

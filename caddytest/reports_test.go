@@ -1,10 +1,12 @@
 package caddytest
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
@@ -130,4 +132,60 @@ func TestMetricsAcrossInstancesAndReloads(t *testing.T) {
 		"findings_total{component=path,finding=nul,treatment=reject}":          2,
 		"findings_total{component=target,finding=bad_target,treatment=reject}": 2,
 	})
+}
+
+func TestAFloodWritesABoundedLog(t *testing.T) {
+	const flood = 600
+	origin := startMockOrigin(t, wantsEscapedCommas)
+	e := newEdge(t)
+	for target, entriesEach := range map[string]int{"/%61": 1, "/%00": 1, "/?a=%2C": 2} {
+		e.serve(t, metricsRoute+"log\ncanonicalize @counted {\npreset cache\n}"+origin.proxy())
+		before, began := e.counters(t), time.Now()
+		for range flood {
+			e.send(t, request{over: http2, target: target})
+		}
+		entries := e.takeLog(t, handlerLogger)
+		allowed := 100 + 20*time.Since(began).Seconds()
+		expect(t, fmt.Sprint(len(entries), " entries for ", target), len(entries) >= 100 && float64(len(entries)) <= allowed, true)
+		counted := e.countedSince(t, before)
+		expect(t, "counted", counted["requests_total{dry_run=false,outcome=rewritten}"]+
+			counted["requests_total{dry_run=false,outcome=rejected}"], flood)
+
+		// The next entry accounts for all that were left out.
+		time.Sleep(150 * time.Millisecond)
+		e.send(t, request{over: http2, target: target})
+		total := 0
+		for _, entry := range append(entries, e.takeLog(t, handlerLogger)...) {
+			total += 1 + entry.Skipped
+		}
+		expect(t, "written and skipped for "+target, total, entriesEach*(flood+1))
+	}
+}
+
+func TestWhatAFloodDoesNotHide(t *testing.T) {
+	const flood = 300
+	e := newEdge(t)
+	for setting, want := range map[string]int{"log changes": flood + 1, "log all": flood + 1, "log rejections": 1, "": 0} {
+		e.serve(t, "log\ncanonicalize {\n"+setting+"\n}")
+		for range flood {
+			e.send(t, request{over: http2, target: "/%61"})
+		}
+		e.send(t, request{over: http2, target: "/%00"})
+		var ours []logEntry
+		accessed := 0
+		eventually(t, "every request in the access log", func() bool {
+			for _, entry := range e.takeLog(t, "http.") {
+				if entry.Logger == handlerLogger {
+					ours = append(ours, entry)
+				} else if entry.Canonicalize != nil {
+					accessed++
+				}
+			}
+			return accessed == flood+1
+		})
+		expect(t, "the last entry under "+setting, ours[len(ours)-1].Outcome, "rejected")
+		if setting != "" {
+			expect(t, "entries under "+setting, len(ours), want)
+		}
+	}
 }
