@@ -51,7 +51,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if err = cmp.Or(err, apply(r, j)); err != nil {
 		return h.fail(w, r, j, http.StatusInternalServerError, err)
 	}
-	next = keepingOnSite(next, r, j, clientPath)
+	next = keepingPrivate(keepingOnSite(next, r, j, clientPath), r, j)
 	if h.mendsRedirects(r, j) {
 		err = serveFollowing(w, r, next, j, mayEcho)
 	} else {

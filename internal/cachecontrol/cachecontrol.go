@@ -94,6 +94,19 @@ func MakePrivate(header http.Header) {
 	header.Set("Cache-Control", strings.Join(kept, ", "))
 }
 
+// MakePrivateUnlessShared is MakePrivate for a response that says neither public nor s-maxage.
+func MakePrivateUnlessShared(header http.Header) {
+	isShared := func(d directive) bool { return d.name() == "public" || d.name() == "s-maxage" }
+	if !slices.ContainsFunc(split(header["Cache-Control"]), isShared) {
+		MakePrivate(header)
+	}
+}
+
+// HasCredentials reports a request whose response may be one visitor's own.
+func HasCredentials(request http.Header) bool {
+	return len(request["Cookie"])+len(request["Authorization"]) > 0
+}
+
 // AddVary adds the entries of Vary values to an answer's, where it lacks them.
 func AddVary(header http.Header, values []string) {
 	for _, field := range split(values) {

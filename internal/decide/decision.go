@@ -95,6 +95,13 @@ func (d *Decision) FixesEnding() bool {
 	return d.RemovesFinalSlash() || hasFixed(d.TargetFindings, policy.IndexFile)
 }
 
+// ShortensPath reports whether a dot segment, a path parameter or an index file is gone from the forwarded path.
+func (d *Decision) ShortensPath() bool {
+	found := d.TargetFindings
+	return d.Outcome == Rewritten &&
+		(hasFixed(found, policy.DotSegment) || hasFixed(found, policy.PathParam) || hasFixed(found, policy.IndexFile))
+}
+
 // FindingNames returns the names of the findings, such as "path.hex_case".
 func (d *Decision) FindingNames() []string {
 	names := []string{}
