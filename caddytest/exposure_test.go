@@ -141,9 +141,9 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 }
 
 func TestAnOriginsOwnRedirectToAnotherSiteStays(t *testing.T) {
-	e := startEdge(t, "canonicalize {\nfix tracking_param\n}\nredir * //cdn.example/a")
+	e := startEdge(t, "canonicalize {\nfix tracking_param\n}\nredir * //cdn.example/c")
 	for _, target := range []string{"/%61?gclid=1", "//a/%62", `/\a`} {
-		expect(t, target, e.get(t, target).header.Get("Location"), "//cdn.example/a")
+		expect(t, target, e.get(t, target).header.Get("Location"), "//cdn.example/c")
 	}
 }
 

@@ -242,6 +242,27 @@ func TestCampaignsSurviveCaddysOwnRedirects(t *testing.T) {
 	}
 }
 
+func TestCampaignsSurviveARedirectToTheSitesOtherName(t *testing.T) {
+	e, origin := newEdge(t), startMockOrigin(t, nil)
+	for _, c := range []struct{ host, target, location, want string }{
+		{"www.shop.test", "/?gclid=9", "https://shop.test{uri}", "https://shop.test/?gclid=9"},
+		{"shop.test", "/a?gclid=9&b=1", "https://www.shop.test/en", "https://www.shop.test/en?gclid=9"},
+		{"old.test", "/a?gclid=9&b=1", "https://shop.test{uri}", "https://shop.test/a?b=1&gclid=9"},
+		{"shop.test", "/?gclid=9", "https://other.test{uri}", "https://other.test/"},
+		{"shop.test", "/a?gclid=9", "https://login.test/in", "https://login.test/in"},
+	} {
+		origin.setAnswer(func(w http.ResponseWriter, r *http.Request) {
+			redirectTo(w, strings.Replace(c.location, "{uri}", r.RequestURI, 1))
+		})
+		for _, redirecting := range []string{"redir " + c.location + " permanent", origin.proxy()} {
+			e.serve(t, "canonicalize {\nfix tracking_param\n}\n"+redirecting)
+			res := e.answered(t, request{host: c.host, target: c.target}, http.StatusMovedPermanently)
+			expect(t, redirecting, res.header.Get("Location"), c.want)
+			expect(t, "private", res.header.Get("Cache-Control") == "private", strings.Contains(c.want, "gclid"))
+		}
+	}
+}
+
 func TestFileServerRedirectsTheOtherWay(t *testing.T) {
 	e, dir := newEdge(t), t.TempDir()
 	writeTree(t, dir, "index.html", "docs/index.html", "docs/a.txt")

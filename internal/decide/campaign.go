@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 
@@ -27,11 +28,27 @@ func (d *Decider) restoreCampaign(location string, x Exchange) (restored string,
 		url = strings.TrimSuffix(url, "?")
 	}
 	restored = withPairs(url, strings.Join(missing, "&")) + fragment
-	next, _ := x.Resolve(x.Client, restored)
+	next, isOnSite := x.Resolve(x.Client, restored)
+	if !isOnSite {
+		next = rawurl.SplitReference(restored).RequestTarget()
+	}
 	if !d.canBeRequested(next, &Request{Host: x.Host, Header: x.RequestHeader, HeaderLimit: x.HeaderLimit}) {
 		return location, false
 	}
 	return restored, true
+}
+
+// movesToOtherHost reports a redirect to the site's other name, or to the same page on another host.
+// Any other host may be a stranger's, which must not learn the visitor's campaign.
+func (x Exchange) movesToOtherHost() bool {
+	location := rawurl.SplitReference(x.Location)
+	if !hasWebHost(location) {
+		return false
+	}
+	name := func(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
+	from, to, page := name(x.Host), name(location.Host), location.RequestTarget()
+	isSamePage := page != "/" && (IsCosmetic(page, x.asked()) || IsCosmetic(page, x.prefix()+x.asked()))
+	return isSamePage || from == "www."+to || to == "www."+from
 }
 
 // echoesRemovedPair reports a Location into which Caddy has copied such a pair itself, as php_fastcgi does.

@@ -31,12 +31,17 @@ var hostEngine = sync.OnceValue(func() *normalize.Normalizer {
 	return n
 })
 
+// hasWebHost reports a reference that names a host for HTTP, and no user.
+func hasWebHost(parts rawurl.Parts) bool {
+	isWeb := parts.Scheme == "" || parts.SchemeName() == "http" || parts.SchemeName() == "https"
+	return isWeb && parts.Slashes != "" && parts.Userinfo == ""
+}
+
 func (s Site) isNamedBy(parts rawurl.Parts) bool {
-	scheme := schemeOf(parts, s.Scheme)
-	isWeb := parts.Scheme == "" || scheme == "http" || scheme == "https"
-	if !isWeb || parts.Slashes == "" || parts.Userinfo != "" {
+	if !hasWebHost(parts) {
 		return false
 	}
+	scheme := schemeOf(parts, s.Scheme)
 	named, _ := hostEngine().Host(scheme, parts.Host) // that policy rejects no host
 	own, _ := hostEngine().Host(s.Scheme, s.Host)
 	return s.Host == "" || named.Canonical == own.Canonical || strings.EqualFold(parts.Host, s.Host)

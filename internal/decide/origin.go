@@ -69,7 +69,12 @@ const mostFollowed = 3
 
 // OriginRedirect decides about a redirect that answers a watched request.
 func (d *Decider) OriginRedirect(x Exchange) Mend {
-	if _, isOnSite := x.Resolve(x.Client, x.Location); !isOnSite || x.leadsToWhatWasAsked() {
+	_, isOnSite := x.Resolve(x.Client, x.Location)
+	if !isOnSite && x.movesToOtherHost() {
+		location, isRestored := d.restoreCampaign(x.Location, x)
+		return Mend{Location: location, IsRestored: isRestored, IsPrivate: isRestored || d.echoesRemovedPair(x)}
+	}
+	if !isOnSite || x.leadsToWhatWasAsked() {
 		return Mend{Location: x.Location, IsPrivate: d.echoesRemovedPair(x)}
 	}
 	var mend Mend
