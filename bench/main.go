@@ -1,7 +1,7 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check] [params] [sites]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check] [params] [sites] [loading]
 package main
 
 import (
@@ -31,6 +31,7 @@ var parts = map[string]func(table) error{
 	"check":   measureCheck,
 	"protect": measureProtect,
 	"sites":   measureSites,
+	"loading": measureLoading,
 	"params":  measureParams,
 }
 

@@ -1,16 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strings"
-	"time"
 )
 
 const siteCount = 2000
-
-// A loading is what it took a new Caddy to come up with a Caddyfile.
-type loading struct{ peakMemory, time, cpuTime float64 }
 
 // measureSites starts the two Caddys in turns, and compares the medians.
 func measureSites(t table) error {
@@ -18,8 +12,8 @@ func measureSites(t table) error {
 	return withWorkshop(func(w *workshop) error {
 		var memory, times, cpuTimes [2][]float64
 		for range turns {
-			for side, directive := range []string{"", "canonicalize {\nquery {\ndrop name_of_SITE\n}\n}"} {
-				l, err := w.loadSites(directive)
+			for side, directive := range []string{"", "canonicalize {\nquery {\ndrop name_of_#\n}\n}"} {
+				l, err := w.load(numbered("http://site#.test:PORT {\n"+directive+"\nreverse_proxy UPSTREAM\n}\n", siteCount))
 				if err != nil {
 					return err
 				}
@@ -36,28 +30,4 @@ func measureSites(t table) error {
 		row("  the same, in CPU time", cpuTimes, 1e9, "%.2f s")
 		return nil
 	})
-}
-
-// loadSites gives each site the directive, with the site's number for SITE.
-func (w *workshop) loadSites(directive string) (l loading, err error) {
-	addresses, err := freeAddresses(1)
-	if err != nil {
-		return l, err
-	}
-	var sites strings.Builder
-	for i := range siteCount {
-		fmt.Fprintf(&sites, "http://site%d.test:%s {\n%s\nreverse_proxy %s\n}\n",
-			i, portOf(addresses[0]), strings.ReplaceAll(directive, "SITE", fmt.Sprint(i)), w.upstream.Addr())
-	}
-	began := time.Now()
-	s, err := w.run(sites.String(), addresses)
-	if err != nil {
-		return l, err
-	}
-	defer s.stop()
-	l.time = float64(time.Since(began))
-	var cpuErr error
-	l.cpuTime, cpuErr = s.cpuTime()
-	l.peakMemory, err = s.memory("VmHWM")
-	return l, errors.Join(cpuErr, err)
 }

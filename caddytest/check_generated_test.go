@@ -149,7 +149,9 @@ func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 			return ""
 		}) {
 			s := batch[i]
-			kinds := slices.DeleteFunc(slices.Clone(found[s.host()]), func(kind string) bool { return kind == "note" })
+			kinds := slices.DeleteFunc(slices.Clone(found[s.host()]), func(kind string) bool {
+				return kind != "unreachable" && kind != "no_redirect"
+			})
 			config := s.directives(s.instance())
 			expect(t, "the warnings at load for "+config, fmt.Sprint(warned[s.host()]), fmt.Sprint(kinds))
 			switch {

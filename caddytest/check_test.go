@@ -44,13 +44,12 @@ func (e *edge) warningsAtLoad(t *testing.T) map[string][]string {
 
 // A harm is a site with one problem. Its hint goes where the site has HINT, or its two lines to HINT and SECOND.
 type harm struct {
-	kind        string
-	warnsAtLoad bool
-	site        string
-	edits       []string // what the detail says to do beside that, as pairs of an old and a new text
-	target      string
-	before      string // the status and a part of the answer
-	after       string
+	kind   string
+	site   string
+	edits  []string // what the detail says to do beside that, as pairs of an old and a new text
+	target string
+	before string // the status and a part of the answer
+	after  string
 }
 
 func withLines(site, hint string) string {
@@ -73,7 +72,7 @@ func harmsOfEachKind() map[string]harm {
 	)
 	movedOut := func(fix, listed, target string) harm {
 		return harm{
-			"unprotected_rule", true, "canonicalize {\nfix " + fix + "\nprotect " + listed + "\nSECOND\n}\n" +
+			"unprotected_rule", "canonicalize {\nfix " + fix + "\nprotect " + listed + "\nSECOND\n}\n" +
 				"@admin {\nHINT\npath " + listed + "\n}\nbasic_auth @admin USERS\nreverse_proxy ECHO",
 			[]string{"path " + listed, ""}, target, "200 /admin", "401",
 		}
@@ -81,58 +80,58 @@ func harmsOfEachKind() map[string]harm {
 	return map[string]harm{
 		// The handler lets no such link round the rule, but here it cannot send the visitor to the login.
 		"an instance in handle_path": {
-			"after_rule", true, "HINT\nbasic_auth /x/app/admin* USERS\nhandle_path /x/* {\n" + guard + tomcat + "}",
+			"after_rule", "HINT\nbasic_auth /x/app/admin* USERS\nhandle_path /x/* {\n" + guard + tomcat + "}",
 			[]string{guard, ""}, "/x/app;jsessionid=1/admin/page.txt", "400", "401",
 		},
-		"no instance yet": {"unprotected_rule", false, "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
+		"no instance yet": {"unprotected_rule", "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
 		"a list that lacks a rule": {
-			"unprotected_rule", true, "canonicalize {\nprotect /other\nHINT\n}\n" + rule + tomcat, nil,
+			"unprotected_rule", "canonicalize {\nprotect /other\nHINT\n}\n" + rule + tomcat, nil,
 			inParam, leak, "400",
 		},
 		"a rule inside handle_path": {
-			"unprotected_rule", false, "canonicalize {\nHINT\n}\nhandle_path /x/* {\n" + rule + tomcat + "}", nil,
+			"unprotected_rule", "canonicalize {\nHINT\n}\nhandle_path /x/* {\n" + rule + tomcat + "}", nil,
 			"/x" + inParam, leak, "400",
 		},
 		"an instance that a spelling avoids": {
-			"unprotected_rule", false, "HINT\ncanonicalize /app/* {\npreset guard\n}\n" + rule + tomcat, nil,
+			"unprotected_rule", "HINT\ncanonicalize /app/* {\npreset guard\n}\n" + rule + tomcat, nil,
 			"/app;x/admin/page.txt", leak, "400",
 		},
 		"a fix that takes a folder out of its rule": movedOut("trailing_slash", "/admin/*", "/admin/"),
 		"a fix that takes a page out of its rule":   movedOut("trailing_slash", "/admin/", "/admin/"),
 		"a fix that takes an index out of its rule": movedOut("index_file", "/admin/index.html", "/admin/index.html"),
 		"a rewrite that decodes": {
-			"undone", true, guard + shortRule + "handle {\nHINT\nrewrite * /app{path}\n" + tomcat + "}",
+			"undone", guard + shortRule + "handle {\nHINT\nrewrite * /app{path}\n" + tomcat + "}",
 			[]string{"rewrite * /app{path}", ""}, "/admin%3Bx/page.txt", leak, "404",
 		},
 		"a proxy's rewrite": {
-			"undone", true, guard + shortRule + "reverse_proxy TOMCAT {\nrewrite /app{path}\n}",
+			"undone", guard + shortRule + "reverse_proxy TOMCAT {\nrewrite /app{path}\n}",
 			[]string{"reverse_proxy TOMCAT {\nrewrite /app{path}\n}", "route {\nHINT\n" + tomcat + "}"},
 			"/admin%3Bx/page.txt", leak, "404",
 		},
 		"a rewrite to the original URL": {
-			"undone", true,
+			"undone",
 			guard + rule + "handle_path /app/* {\nHINT\nrewrite * {http.request.orig_uri}\n" + tomcat + "}",
 			[]string{"rewrite * {http.request.orig_uri}", ""}, "/app/admin%3Bx/page.txt", leak, "404",
 		},
 		"a prefix without its slash": {
-			"undone", true,
+			"undone",
 			guard + "basic_auth /x/app/admin* USERS\nHINT\nhandle_path /x* {\n" + tomcat + "}\nrespond 410",
 			[]string{"/x* {", "/x/* {"}, "/xapp/admin/page.txt", leak, "410",
 		},
 		"a redirect in handle_path": {
-			"no_redirect", true, "HINT\nhandle_path /x/* {\n" + redirect + tomcat + "}", []string{redirect, ""},
+			"no_redirect", "HINT\nhandle_path /x/* {\n" + redirect + tomcat + "}", []string{redirect, ""},
 			"/x/app/%70ublic/page.txt", "200 public", "308",
 		},
 		"a placeholder alone": {
-			"no_instance", false, "HINT\nrespond <{http.canonicalize.uri}>", nil,
+			"no_instance", "HINT\nrespond <{http.canonicalize.uri}>", nil,
 			"/%61", "200 <{http.canonicalize.uri}>", "200 </a>",
 		},
 		"a placeholder beside an instance's paths": {
-			"no_instance", false, "HINT\ncanonicalize /x/*\nrespond /y/* <{http.canonicalize.uri}>", nil,
+			"no_instance", "HINT\ncanonicalize /x/*\nrespond /y/* <{http.canonicalize.uri}>", nil,
 			"/y/%61", "200 <{http.canonicalize.uri}>", "200 </y/a>",
 		},
 		"a stricter instance in handle": {
-			"unreachable", true, "HINT\ncanonicalize\nhandle /app/* {\ncanonicalize strict\n" + tomcat + "}",
+			"unreachable", "HINT\ncanonicalize\nhandle /app/* {\ncanonicalize strict\n" + tomcat + "}",
 			[]string{"canonicalize strict\n", ""}, "/app/public/page.txt?%ff", "200 public", "400",
 		},
 	}
@@ -165,7 +164,8 @@ func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
 				if len(report.Problems) != 1 || report.Problems[0].Kind != h.kind {
 					t.Fatalf("got %+v, want one %s", report, h.kind)
 				}
-				expectEqual(t, "warnings at load", warnings, map[bool][]string{true: {h.kind}}[h.warnsAtLoad])
+				warnsAtLoad := h.kind == "unreachable" || h.kind == "no_redirect"
+				expectEqual(t, "warnings at load", warnings, map[bool][]string{true: {h.kind}}[warnsAtLoad])
 
 				edited := strings.NewReplacer(h.edits...).Replace(h.site)
 				mended := withLines(edited, report.Problems[0].Hint)

@@ -13,7 +13,7 @@ func checkAfterRule(s *site) {
 			continue
 		}
 		s.report(Problem{
-			Kind: AfterRule, WarnsAtLoad: true,
+			Kind: AfterRule,
 			Detail: fmt.Sprintf("The instance for %s runs after the choice to apply %s. That choice is made on the "+
 				"raw URL, so another spelling can get past it, and the instance must then redirect or refuse even an "+
 				"honest visitor. Move the instance out of handle, handle_path and route, and remove any order option "+

@@ -33,8 +33,6 @@ type Problem struct {
 	Detail string `json:"detail"` // the route, what can go wrong, and where the hint goes
 	Hint   string `json:"hint"`   // Caddyfile lines
 
-	WarnsAtLoad bool `json:"-"`
-
 	// For an unreachable instance: its matchers, and those of the one that takes its requests.
 	Instance, Earlier string `json:"-"`
 }
@@ -70,7 +68,7 @@ func Config(config *routes.Config) *Report {
 	known, hasInstance := rulesCache{}, false
 	for _, server := range config.Servers {
 		for _, model := range server.Sites() {
-			s := inspect(model, known, true)
+			s := inspect(model, known)
 			report.Sites++
 			report.Problems, report.Notes = append(report.Problems, s.problems...), append(report.Notes, s.notes...)
 			hasInstance = hasInstance || slices.ContainsFunc(s.Steps, (*routes.Step).IsInstance)
@@ -83,31 +81,6 @@ func Config(config *routes.Config) *Report {
 		report.Blocks = []Block{}
 	}
 	return report
-}
-
-// The time for a site's access rules grows with the square of its size, which a reload must not wait for.
-const mostStepsAtLoad = 1000
-
-// AtLoad returns the problems of a server that deserve a warning when Caddy loads it.
-// Advice must not stop a config from loading, so a fault of the check is only an error.
-func AtLoad(model func() *routes.Server) (problems []Problem, err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("checking the routes: %v", fault)
-		}
-	}()
-	known := rulesCache{}
-	for _, site := range model().Sites() {
-		if !slices.ContainsFunc(site.Steps, (*routes.Step).IsInstance) {
-			continue
-		}
-		for _, p := range inspect(site, known, len(site.Steps) <= mostStepsAtLoad).problems {
-			if p.WarnsAtLoad {
-				problems = append(problems, p)
-			}
-		}
-	}
-	return problems, nil
 }
 
 // A site is a routes.Site, with what the checks share and what they have found.
@@ -128,8 +101,8 @@ type site struct {
 	notes    []Note
 }
 
-func inspect(model *routes.Site, known rulesCache, readsRules bool) *site {
-	s := readSite(model, known, readsRules)
+func inspect(model *routes.Site, known rulesCache) *site {
+	s := readSite(model, known)
 	if !s.IsCut {
 		for _, check := range checks {
 			check(s)
@@ -139,19 +112,17 @@ func inspect(model *routes.Site, known rulesCache, readsRules bool) *site {
 }
 
 // readSite finds what the checks share, and runs none of them.
-func readSite(model *routes.Site, known rulesCache, readsRules bool) *site {
+func readSite(model *routes.Site, known rulesCache) *site {
 	s := &site{Site: model, name: logtext.Printable(model.Name)}
 	s.scopes, s.moves = map[*routes.Block]paths{}, map[routes.Position][]*change{}
 	if s.IsCut {
 		s.note("Its named routes invoke each other too often, so the site was not checked.")
 		return s
 	}
-	s.findInstances(known)
+	s.findInstances(known, len(s.Steps))
 	s.findChanges()
-	if readsRules {
-		s.findOrigins()
-		s.findDecisions()
-	}
+	s.findOrigins()
+	s.findDecisions()
 	return s
 }
 

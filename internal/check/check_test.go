@@ -92,27 +92,26 @@ func TestSoundConfigsGetNoAlarm(t *testing.T) {
 
 func TestWhichProblemsWarnAtLoad(t *testing.T) {
 	const rule, glued = "basic_auth /api/admin* USERS; ", "handle_path /api* { APP }"
-	const protectsOther = "canonicalize { protect /x }; "
 	for site, want := range map[string]string{
-		rule + "route { GUARD; APP }":                              "after_rule=true",
-		rule + "canonicalize; APP":                                 "unprotected_rule=false",
-		rule + protectsOther + "APP":                               "unprotected_rule=true",
-		rule + "canonicalize; " + glued:                            "unprotected_rule=false undone=false",
-		rule + "GUARD; " + glued:                                   "undone=true",
-		rule + protectsOther + glued:                               "unprotected_rule=true undone=true",
-		"handle_path /a/* { canonicalize { action redirect } }":    "no_redirect=true",
-		"respond {http.canonicalize.uri}":                          "no_instance=false",
-		"canonicalize; handle /api/* { canonicalize strict; APP }": "unreachable=true",
+		rule + "route { GUARD; APP }":                              "[]",
+		rule + "canonicalize { protect /x }; " + glued:             "[]",
+		"respond {http.canonicalize.uri}":                          "[]",
+		"handle_path /a/* { canonicalize { action redirect } }":    "[no_redirect]",
+		"canonicalize; handle /api/* { canonicalize strict; APP }": "[unreachable]",
 	} {
-		eachForm(t, site, func(report *check.Report) {
-			var got []string
-			for _, p := range report.Problems {
-				got = append(got, fmt.Sprintf("%s=%t", p.Kind, p.WarnsAtLoad))
-			}
-			if strings.Join(got, " ") != want {
-				t.Errorf("%s: got %q, want %q", site, got, want)
-			}
-		})
+		config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(expand.Replace(":80; "+site)), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		model, _ := routes.Parse(config) // the adapter has written it
+		problems, err := check.AtLoad(func() *routes.Server { return model.Servers[0] })
+		var got []check.Kind
+		for _, p := range problems {
+			got = append(got, p.Kind)
+		}
+		if fmt.Sprint(got) != want || err != nil {
+			t.Errorf("%s: got %v, %v; want %s", site, got, err, want)
+		}
 	}
 }
 

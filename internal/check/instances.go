@@ -50,7 +50,8 @@ func (c rulesCache) settingsOf(written config.Settings) *settings {
 	return s
 }
 
-func (s *site) findInstances(known rulesCache) {
+// findInstances compares each directive with those before it, but with no more of them than reach.
+func (s *site) findInstances(known rulesCache, reach int) {
 	var deciding []*instance
 	for _, step := range s.Steps {
 		if !step.IsInstance() {
@@ -59,8 +60,9 @@ func (s *site) findInstances(known rulesCache) {
 		in := &instance{Step: step, settings: known.read(step.Handler)}
 		s.instances = append(s.instances, in)
 		takesAll := func(earlier *instance) bool { return s.AlwaysPrecedes(earlier.Position, in.Position) }
-		if i := slices.IndexFunc(deciding, takesAll); i >= 0 {
-			in.takenBy = deciding[i]
+		nearest := deciding[max(len(deciding)-reach, 0):]
+		if i := slices.IndexFunc(nearest, takesAll); i >= 0 {
+			in.takenBy = nearest[i]
 		} else if !in.DryRun {
 			deciding = append(deciding, in)
 		}
@@ -133,7 +135,3 @@ func keepWordCharacter(r rune) rune {
 
 // line writes a Caddyfile line, with quotes where an argument needs them.
 func line(name string, args ...string) string { return config.Line{Name: name, Args: args}.String() }
-
-func (s *site) hasProtect() bool {
-	return slices.ContainsFunc(s.live, func(in *instance) bool { return len(in.listed) > 0 })
-}

@@ -113,7 +113,7 @@ func (s *site) reportMoves(in *instance, d *decision, moves []Move) {
 		hint += "\n" + line("protect", unlisted.strings()...) + " # in the instance"
 	}
 	s.report(Problem{
-		Kind: UnprotectedRule, WarnsAtLoad: true, Hint: hint,
+		Kind: UnprotectedRule, Hint: hint,
 		Detail: fmt.Sprintf("The instance for %s turns %s, which then gets past %s. "+
 			"Remove the fix that does so, or let the rule cover the new path:",
 			where(in.Position), strings.Join(what, " and "), d),

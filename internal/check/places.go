@@ -25,7 +25,7 @@ func AccessRulesOf(config *routes.Config) *AccessRules {
 		places, known := map[*routes.Handler][]place{}, rulesCache{}
 		for _, server := range config.Servers {
 			for _, model := range server.Sites() {
-				s := readSite(model, known, true)
+				s := readSite(model, known)
 				for _, in := range s.instances { // dry runs too, which the audit takes as enforced
 					if in.takenBy == nil && !in.IsInErrorRoute() {
 						places[in.Handler] = append(places[in.Handler], place{s, in})

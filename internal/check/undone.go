@@ -75,8 +75,7 @@ func (s *site) reportUndone(c *change, d *decision, what string) {
 	}
 	s.report(Problem{
 		Kind: Undone, Hint: hint,
-		Detail:      fmt.Sprintf("%s. The new spelling can get past %s. %s", what, d, advice),
-		WarnsAtLoad: s.hasProtect() || slices.ContainsFunc(s.live, func(in *instance) bool { return in.guards() }),
+		Detail: fmt.Sprintf("%s. The new spelling can get past %s. %s", what, d, advice),
 	})
 }
 

@@ -31,7 +31,7 @@ func checkUnprotectedRule(s *site) {
 		hint = s.enforced(s.instances[i])
 	}
 	s.report(Problem{
-		Kind: UnprotectedRule, WarnsAtLoad: s.hasProtect(), Hint: hint,
+		Kind: UnprotectedRule, Hint: hint,
 		Detail: fmt.Sprintf("A request can be served without meeting a live instance, so another spelling of a path "+
 			"can get past %s. %s", listOf(uncovered), advice),
 	})
@@ -52,7 +52,7 @@ func (s *site) reportUnlisted(in *instance) {
 		return !slices.ContainsFunc(sent, d.paths.lists)
 	})
 	s.report(Problem{
-		Kind: UnprotectedRule, WarnsAtLoad: s.hasProtect(), Hint: line("protect", whole.with(missing...).strings()...),
+		Kind: UnprotectedRule, Hint: line("protect", whole.with(missing...).strings()...),
 		Detail: fmt.Sprintf("The instance for %s does not protect %s, so another spelling of a path can get past %s. "+
 			"Give the instance this line:", where(in.Position), missing, listOf(concerned)),
 	})

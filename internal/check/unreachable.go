@@ -21,10 +21,14 @@ func checkUnreachable(s *site) {
 				"To share settings between the two, use base."
 			hint = "# keep only one of the two, or start this one with: canonicalize /api/*"
 		}
-		s.report(Problem{
-			Kind: Unreachable, WarnsAtLoad: true, Instance: in.Describe(), Earlier: earlier.Describe(), Hint: hint,
-			Detail: fmt.Sprintf("The instance for %s never runs, because the one for %s takes all its requests. %s",
-				where(in.Position), where(earlier.Position), advice),
-		})
+		s.report(unreachable(in, advice, hint))
+	}
+}
+
+func unreachable(in *instance, advice, hint string) Problem {
+	return Problem{
+		Kind: Unreachable, Instance: in.Describe(), Earlier: in.takenBy.Describe(), Hint: hint,
+		Detail: fmt.Sprintf("The instance for %s never runs, because the one for %s takes all its requests. %s",
+			where(in.Position), where(in.takenBy.Position), advice),
 	}
 }
