@@ -66,7 +66,7 @@ func TestThePathStaysIfAnEarlierForwardAuthCannotBeAskedAgain(t *testing.T) {
 	}
 	hangsUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	swapsCredentials := func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Authorization", "internal"); r.Header.Get("Authorization") == "internal" {
+		if w.Header().Set("Authorization", "Bearer internal"); r.Header.Get("Authorization") == "Bearer internal" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}
