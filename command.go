@@ -3,9 +3,9 @@ package canonicalize
 import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/command"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli"
 )
 
 func init() {
-	caddycmd.RegisterCommand(command.Canonicalize)
+	caddycmd.RegisterCommand(cli.Canonicalize)
 }

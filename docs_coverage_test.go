@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/audit"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/command"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/audit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -121,7 +121,7 @@ func TestManualHasEveryMetric(t *testing.T) {
 
 func TestManualHasEveryFlag(t *testing.T) {
 	root := new(cobra.Command)
-	command.Canonicalize.CobraFunc(root)
+	cli.Canonicalize.CobraFunc(root)
 	for _, cmd := range append(root.Commands(), root) {
 		for _, flag := range matches(t, `(?m)^\s+(?:-\w, )?(--\w+)`, cmd.UsageString()) {
 			if !strings.Contains(manual(t), "`"+flag) {

@@ -7,7 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/check"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/check"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/accesslog"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 

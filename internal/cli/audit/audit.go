@@ -1,0 +1,210 @@
+// Package audit works out what a config would do to logged traffic.
+//
+// It keeps each distinct request once, with a summary of the answers that it got.
+// So memory follows the distinct URLs and not the number of lines, and other
+// settings can be tried on the same traffic when the log has ended.
+//
+// Requests and cache keys are told apart by 64-bit hashes. Among a million URLs,
+// two share a hash once in 30 million runs.
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/check"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// An Instance is one canonicalize handler of the config.
+type Instance struct {
+	*decide.Decider
+	Number     int    // as --handler counts
+	Where      string // the matchers around it
+	HasMatcher bool
+
+	AccessRules *check.AccessRules // nil without a config
+	Handlers    []*routes.Handler  // itself, and any alike that it stands for
+}
+
+// NoInstance is the index for a request that meets no handler.
+const NoInstance = -1
+
+// A RouteFunc returns the index of the instance that gets a request, and changes
+// the request as the rewrites before that instance would.
+type RouteFunc func(*decide.Request) (instance int, err error)
+
+// An Audit takes in requests, and then gives a Report.
+type Audit struct {
+	instances []Instance
+	route     RouteFunc
+	redactor  logtext.Redactor
+
+	traffic
+	seen     map[uint64]int32 // the index of each distinct request's entry
+	classes  []class
+	classIDs map[classKey]int32
+	examples map[normalize.Found][]Example
+	used     []int // the instances that got a request
+
+	commonViews map[string]*view // by id: those that the report needs anyway, and the advice often does
+
+	skipped      int
+	skippedLines []string
+}
+
+var seed = maphash.MakeSeed()
+
+func hash[T comparable](v T) uint64 { return maphash.Comparable(seed, v) }
+
+// A class is all the requests with one outcome, one set of findings and one set of changes.
+type class struct {
+	outcome decide.Outcome
+	found   []normalize.Found
+	hint    string // of a refusal
+	changes []change
+}
+
+func (c *class) isChange() bool {
+	return c.outcome == decide.Rewritten || c.outcome == decide.Redirected
+}
+
+type classKey struct {
+	outcome      decide.Outcome
+	target, host normalize.Findings
+	refusal      normalize.Found
+	hint, listed string
+	inHeader     uint64 // a sum of the hashes of findings
+}
+
+// New returns an Audit of what the instances would do.
+func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audit {
+	return &Audit{
+		instances:   instances,
+		route:       route,
+		redactor:    redactor,
+		traffic:     newTraffic(),
+		commonViews: map[string]*view{},
+		seen:        map[uint64]int32{},
+		classIDs:    map[classKey]int32{},
+		examples:    map[normalize.Found][]Example{},
+	}
+}
+
+// Skip counts a line that could not be read.
+func (a *Audit) Skip(file string, line int) {
+	const shown = 5
+	a.skipped++
+	if a.skipped <= shown {
+		a.skippedLines = append(a.skippedLines, fmt.Sprintf("%s:%d", file, line))
+	}
+}
+
+// Add counts a request. It fails if the request cannot be routed.
+func (a *Audit) Add(r accesslog.Request) error {
+	method := r.Method
+	if decide.IsRetrieval(method) {
+		method = "GET" // a cache answers a HEAD from the same object
+	}
+	// The scheme counts, because host:443 is canonical under one and not under the other.
+	id := hash([...]string{method, r.Scheme, r.Host, r.Target})
+	if r.Fields != (accesslog.Fields{}) {
+		id += hash(r.Fields)
+	}
+	i, ok := a.seen[id]
+	if !ok {
+		request := decide.Request{Method: method, Scheme: r.Scheme, Host: r.Host, Target: r.Target}
+		instance, err := a.route(&request)
+		if err != nil {
+			return err
+		}
+		i = a.addEntry(r, request, instance)
+		a.seen[id] = i
+		a.classify(i)
+	}
+	a.observe(i, &r)
+	a.observeClient(i, &r)
+	return nil
+}
+
+// Distinct returns how many distinct requests there have been.
+func (a *Audit) Distinct() int { return len(a.entries) }
+
+// decide returns what a Decider makes of an entry. A nil one changes nothing.
+func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decision) {
+	r := a.request(i)
+	if d == nil {
+		return r, decide.Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
+	}
+	return r, d.Request(&r)
+}
+
+// deciderOf returns the configured Decider of an entry, or nil.
+func (a *Audit) deciderOf(i int32) *decide.Decider {
+	if instance := a.headAt(i).instance; instance != NoInstance {
+		return a.instances[instance].Decider
+	}
+	return nil
+}
+
+func (a *Audit) classify(i int32) {
+	d := a.deciderOf(i)
+	r, decision := a.decide(d, i)
+	key := classKey{outcome: decision.Outcome, target: decision.TargetFindings, host: decision.HostFindings}
+	if decision.Refusal != nil {
+		key.refusal, key.hint = decision.Refusal.Cause.Found, decision.Refusal.Hint
+	} else if isChangedBy(decision, r) {
+		key.listed = listedChanges(d, r.Target, decision)
+	}
+	for f := range decision.Findings() {
+		if f.Component == policy.Header {
+			key.inHeader += hash(f)
+		}
+	}
+	id, ok := a.classIDs[key]
+	if !ok {
+		c := class{outcome: decision.Outcome, found: slices.Collect(decision.Findings()), hint: key.hint}
+		if c.isChange() {
+			c.changes = changesOf(d, decision)
+			for line := range strings.Lines(key.listed) {
+				c.changes = append(c.changes, change(strings.TrimSpace(line)))
+			}
+		}
+		id = int32(len(a.classes))
+		a.classes, a.classIDs[key] = append(a.classes, c), id
+	}
+	a.entries[i].class = id
+	if c := &a.classes[id]; c.outcome != decide.Rejected {
+		for _, f := range c.found {
+			a.offerExample(i, f, len(c.found))
+		}
+	}
+}
+
+// policyIDs returns the ids of the instances that got a request.
+func (a *Audit) policyIDs() string {
+	var ids []string
+	for _, instance := range a.used {
+		if id := a.instances[instance].PolicyID; !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return cmp.Or(strings.Join(ids, ","), "none")
+}
+
+func (a *Audit) usedInstances() (used []int) {
+	for instance := range a.instances {
+		if slices.ContainsFunc(a.heads, func(h head) bool { return h.instance == instance }) {
+			used = append(used, instance)
+		}
+	}
+	return used
+}

@@ -1,0 +1,121 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/replay"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// A Report is the result of an audit. Its JSON names are a released interface.
+type Report struct {
+	Verdict      Verdict                `json:"verdict"`
+	Reasons      []string               `json:"reasons"`
+	NextStep     string                 `json:"next_step"`
+	Policy       string                 `json:"policy"`
+	Requests     int                    `json:"requests"`
+	Skipped      int                    `json:"skipped"`
+	SkippedLines []string               `json:"skipped_lines"`
+	Formats      []accesslog.FormatSeen `json:"formats"`
+	Warnings     []string               `json:"warnings"`
+
+	Rejected int                    `json:"rejected"`
+	Changed  int                    `json:"changed"`
+	Outcomes map[decide.Outcome]int `json:"outcomes"`
+	Findings []Finding              `json:"findings"`
+	Refusals []Refusal              `json:"refusals"`
+	Hazards  []Hazard               `json:"hazards"`
+	Noise    Noise                  `json:"refused_anyway"`
+	Sites    []Site                 `json:"sites"`
+
+	UnprovenChanges []change       `json:"unproven_changes"`
+	Replay          *replay.Result `json:"replay,omitempty"`
+
+	Gain
+	Storable *Gain   `json:"storable,omitempty"` // of the answers that a shared cache may store
+	Groups   []Group `json:"groups"`
+
+	Next Next `json:"next"`
+
+	unhandled int // requests that meet no instance
+	evidence  evidence
+	movedOut  []reason
+}
+
+// A Finding counts the requests that have one finding.
+type Finding struct {
+	Finding   string           `json:"finding"`
+	Treatment policy.Treatment `json:"treatment"`
+	Requests  int              `json:"requests"`
+	Hint      string           `json:"hint,omitempty"`
+	Examples  []Example        `json:"examples"`
+}
+
+// Report ends the audit.
+func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Report {
+	a.seen = nil // the trials need the memory
+	a.used = a.usedInstances()
+	v := a.configured()
+	r := &Report{
+		Policy:       a.policyIDs(),
+		Skipped:      a.skipped,
+		SkippedLines: append([]string{}, a.skippedLines...),
+		Formats:      formats,
+		Warnings:     append([]string{}, warnings...),
+		Outcomes:     map[decide.Outcome]int{},
+		Findings:     []Finding{},
+		Refusals:     a.reportRefusals(v),
+		Noise:        a.reportNoise(v),
+		Sites:        a.reportSites(v),
+		evidence:     a.evidenceOf(v),
+		movedOut:     a.movedOut(),
+		Hazards:      a.reportHazards(v),
+		Gain:         a.gain(v, func(e *entry) uint32 { return e.requests }),
+		Groups:       a.largestGroups(v),
+		Next:         a.reportNext(v),
+	}
+	if a.hasStatus {
+		r.Storable = new(a.gain(v, func(e *entry) uint32 { return e.storable }))
+	}
+	a.reportClasses(r)
+	r.judge()
+	return r
+}
+
+func (a *Audit) reportClasses(r *Report) {
+	requests := make([]int, len(a.classes))
+	for _, e := range a.entries {
+		requests[e.class] += int(e.requests)
+		if a.heads[e.head].instance == NoInstance {
+			r.unhandled += int(e.requests)
+		}
+	}
+	for outcome := range decide.OutcomeCount {
+		r.Outcomes[outcome] = 0
+	}
+	counts := map[normalize.Found]int{}
+	for id, c := range a.classes {
+		r.Requests += requests[id]
+		r.Outcomes[c.outcome] += requests[id]
+		if c.outcome != decide.Rejected {
+			for _, f := range c.found {
+				counts[f] += requests[id]
+			}
+		}
+	}
+	r.Rejected, r.Changed = r.Outcomes[decide.Rejected], r.Outcomes[decide.Rewritten]+r.Outcomes[decide.Redirected]
+	for f, requests := range counts {
+		r.Findings = append(r.Findings, Finding{f.String(), f.Treatment, requests, "", a.examples[f]})
+	}
+	slices.SortFunc(r.Findings, compareFindings)
+}
+
+func compareFindings(x, y Finding) int {
+	return cmp.Or(y.Requests-x.Requests, strings.Compare(x.Finding, y.Finding), strings.Compare(x.Hint, y.Hint),
+		cmp.Compare(x.Treatment, y.Treatment))
+}
