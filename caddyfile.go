@@ -68,10 +68,8 @@ func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 // Line order does not matter. Treatments and lists add up; any other
 // setting may stand once. A param with one setting may have it on its own line,
 // as in "param page default 1".
-func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	s, err := config.Parse(d)
-	*h = Handler{}
-	copySettings(h, &s)
+func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) (err error) {
+	h.Settings, err = config.Parse(d)
 	return err
 }
 

@@ -79,7 +79,7 @@ func engine(t *testing.T, settings string) *normalize.Normalizer {
 
 func loadJSON(text []byte) error {
 	var h Handler
-	return cmp.Or(caddy.StrictUnmarshalJSON(text, &h), h.settings().Validate())
+	return cmp.Or(caddy.StrictUnmarshalJSON(text, &h), h.Check())
 }
 
 func TestManualFindings(t *testing.T) {

@@ -15,11 +15,11 @@ import (
 
 func (h *Handler) logs(outcome decide.Outcome) bool {
 	switch h.Log {
-	case LogAll:
+	case config.LogAll:
 		return true
-	case LogRejections:
+	case config.LogRejections:
 		return outcome == decide.Rejected
-	case LogOff:
+	case config.LogOff:
 		return false
 	default:
 		return outcome != decide.Unchanged
@@ -97,7 +97,7 @@ func (l *loggedFindings) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 
 // logFollowed reports a second request, and the setting that would save it.
 func (h *Handler) logFollowed(j *judgement, location string) {
-	if h.Log == LogOff {
+	if h.Log == config.LogOff {
 		return
 	}
 	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the origin's redirect to another spelling")

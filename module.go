@@ -8,7 +8,6 @@
 package canonicalize
 
 import (
-	"reflect"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
@@ -18,7 +17,6 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/loaded"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 func init() {
@@ -46,47 +44,7 @@ func init() {
 // `{http.canonicalize.policy}` | The policy id, for use as a cache-key prefix
 // `{http.canonicalize.finding}` | The cause of a refusal
 type Handler struct {
-	// The rules for the canonical form. The default changes how a URL is
-	// spelled, and never what it decodes to.
-	Policy policy.Policy `json:"policy,omitzero"`
-
-	// What to do with an acceptable target that is not canonical: `rewrite`
-	// it in place (the default), `redirect` the client, `reject` it with 400,
-	// or `pass` it on as it was sent, as signed URLs need.
-	Action policy.Action `json:"action,omitempty"`
-
-	// The status for action `redirect`: 301, 302, 307 or 308 (the default).
-	RedirectStatus int `json:"redirect_status,omitempty"`
-
-	// Change and refuse nothing, but log and count what would have happened.
-	DryRun bool `json:"dry_run,omitempty"`
-
-	// If set, URL-encoded form bodies of up to this many bytes are buffered
-	// and normalized, and larger ones get 413. At most 256 MiB.
-	FormBody int `json:"form_body,omitempty"`
-
-	// Which requests to log: `all`, `changes`, `rejections` or `off`. The default
-	// is `changes` up to a rate: a burst of 100 entries, and then 20 a second.
-	Log LogScope `json:"log,omitempty"`
-
-	// Parameters whose values are hidden in logs, beside the built-in list of
-	// tokens, keys and passwords: names, or prefixes that end in `*`.
-	Redact policy.Names `json:"redact,omitempty"`
-
-	// A label for this instance in metrics and logs.
-	Name string `json:"name,omitempty"`
-
-	// Request header fields whose URL is canonicalized too if it names the
-	// request's host, such as `Referer`. WebDAV's `Destination` and `If` always are.
-	Headers []string `json:"headers,omitempty"`
-
-	// `mend` (the default) follows a redirect of the origin that would loop, and
-	// puts removed tracking parameters back into any other. `keep` does neither.
-	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
-
-	// Query parameters or headers that sign the URL: names, or prefixes that end in `*`. A request
-	// with one is forwarded as sent, if only cosmetic changes or tracking parameters are at stake.
-	Signed policy.Names `json:"signed,omitempty"`
+	config.Settings
 
 	decider *decide.Decider
 	place   loaded.Place
@@ -96,21 +54,6 @@ type Handler struct {
 
 	changeLimit, rejectionLimit *logLimit // apart, so that a flood of changes hides no rejection
 }
-
-// A LogScope says which requests the handler logs.
-type LogScope string
-
-// The scopes.
-const (
-	LogAll        LogScope = "all"
-	LogChanges    LogScope = "changes" // every outcome but unchanged
-	LogRejections LogScope = "rejections"
-	LogOff        LogScope = "off"
-)
-
-// OriginRedirects says what the handler does about the origin's redirects:
-// "mend" or "keep".
-type OriginRedirects string
 
 // CaddyModule returns the Caddy module information.
 func (Handler) CaddyModule() caddy.ModuleInfo {
@@ -122,7 +65,7 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 
 // Provision checks the settings and compiles the policy.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
-	if h.decider, err = decide.New(h.settings()); err != nil {
+	if h.decider, err = decide.New(h.Settings); err != nil {
 		return err
 	}
 	h.logger = ctx.Logger()
@@ -137,25 +80,11 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.Name != "" {
 		h.logger = h.logger.With(zap.String("name", h.Name))
 	}
-	for _, warning := range h.decider.Settings.Warnings() {
+	for _, warning := range h.Warnings() {
 		h.logger.Warn(warning)
 	}
 	h.metrics, err = registerMetrics(ctx.GetMetricsRegistry(), h.Name, h.DryRun)
 	return err
-}
-
-func (h *Handler) settings() (s config.Settings) {
-	copySettings(&s, h)
-	return s
-}
-
-// copySettings copies by the names of config.Settings, which the command shares with
-// the module. A Handler cannot embed that type without breaking the literals of Go programs.
-func copySettings[To, From Handler | config.Settings](to *To, from *From) {
-	for field := range reflect.TypeFor[config.Settings]().Fields() {
-		target := reflect.ValueOf(to).Elem().FieldByName(field.Name)
-		target.Set(reflect.ValueOf(from).Elem().FieldByName(field.Name).Convert(target.Type()))
-	}
 }
 
 // Interface guards

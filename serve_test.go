@@ -8,6 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"pgregory.net/rapid"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit/allocs"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
@@ -19,12 +20,12 @@ func TestAllocationsOnAnUnchangedRequest(t *testing.T) {
 	// With an access log, Caddy's ExtraLogFields.Add makes three more.
 	for hasAccessLog, most := range map[bool]float64{false: 2, true: 5} {
 		for _, p := range []policy.Policy{{}, {Preset: policy.Cache}} {
-			if n, err := allocs.Added(&Handler{Policy: p}, hasAccessLog); err != nil || n > most {
+			if n, err := allocs.Added(&Handler{Settings: config.Settings{Policy: p}}, hasAccessLog); err != nil || n > most {
 				t.Errorf("preset %q, access log %t: %v allocations, %v; want at most %v", p.Preset, hasAccessLog, n, err, most)
 			}
 		}
 		// Under action redirect the answer to every request is watched.
-		if n, err := allocs.Added(&Handler{Action: policy.ActionRedirect}, hasAccessLog); err != nil || n > most+1 {
+		if n, err := allocs.Added(&Handler{Settings: config.Settings{Action: policy.ActionRedirect}}, hasAccessLog); err != nil || n > most+1 {
 			t.Errorf("action redirect, access log %t: %v allocations, %v; want at most %v", hasAccessLog, n, err, most+1)
 		}
 	}

@@ -56,7 +56,7 @@ func checkConfig(cmd *cobra.Command, s *source) (*check.Report, error) {
 		for _, warning := range settings.Warnings() {
 			cmd.PrintErrf("warning: the instance for %s: %s\n", step.Describe(), warning)
 		}
-		return settings.Validate()
+		return settings.Check()
 	})
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func Parse(d *caddyfile.Dispenser) (Settings, error) {
 	if err := p.policyBlock(0); err != nil {
 		return Settings{}, err
 	}
-	if err := p.settings.Validate(); err != nil {
+	if err := p.settings.Check(); err != nil {
 		return Settings{}, p.blame(err)
 	}
 	return *p.settings, nil
@@ -206,7 +206,7 @@ func (p *parser) blame(err error) error {
 		for _, line := range p.lines[:last+1] {
 			_ = b.read(line) // it has been read before
 		}
-		got := b.settings.Validate()
+		got := b.settings.Check()
 		return got != nil && got.Error() == err.Error()
 	})
 	if len(p.lines) == 0 { // only bases, and too many

@@ -31,7 +31,7 @@ func fromJSON(text string) (s config.Settings, err error) {
 	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		return s, err
 	}
-	return s, s.Validate()
+	return s, s.Check()
 }
 
 func idOf(s config.Settings) string {

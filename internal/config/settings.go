@@ -17,20 +17,49 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// Settings is the configuration of one handler. It has the JSON of the module's
-// Handler, where each field is documented.
+// Settings is the configuration of one handler. Caddy's JSON docs show these comments.
 type Settings struct {
-	Policy          policy.Policy   `json:"policy,omitzero"`
-	Action          policy.Action   `json:"action,omitempty"`
-	RedirectStatus  int             `json:"redirect_status,omitempty"`
-	DryRun          bool            `json:"dry_run,omitempty"`
-	FormBody        int             `json:"form_body,omitempty"`
-	Log             LogScope        `json:"log,omitempty"`
-	Redact          policy.Names    `json:"redact,omitempty"`
-	Name            string          `json:"name,omitempty"`
-	Headers         []string        `json:"headers,omitempty"`
+	// The rules for the canonical form. The default normalizes percent-encoding
+	// and the host, and resolves dot segments.
+	Policy policy.Policy `json:"policy,omitzero"`
+
+	// What to do with an acceptable target that is not canonical: `rewrite`
+	// it in place (the default), `redirect` the client, `reject` it with 400,
+	// or `pass` it on as it was sent, as signed URLs need.
+	Action policy.Action `json:"action,omitempty"`
+
+	// The status for action `redirect`: 301, 302, 307 or 308 (the default).
+	RedirectStatus int `json:"redirect_status,omitempty"`
+
+	// Change and reject nothing, but log and count what would have happened.
+	DryRun bool `json:"dry_run,omitempty"`
+
+	// If set, URL-encoded form bodies of up to this many bytes are buffered
+	// and normalized, and larger ones get 413. At most 256 MiB.
+	FormBody int `json:"form_body,omitempty"`
+
+	// Which requests to log: `all`, `changes`, `rejections` or `off`. The default
+	// is `changes` up to a rate: a burst of 100 entries, and then 20 a second.
+	Log LogScope `json:"log,omitempty"`
+
+	// Parameters whose values are hidden in logs, in addition to the built-in list of
+	// tokens, keys and passwords: names, or prefixes that end in `*`.
+	Redact policy.Names `json:"redact,omitempty"`
+
+	// A label for this handler in metrics and logs.
+	Name string `json:"name,omitempty"`
+
+	// Request header fields whose URL is canonicalized too if it names the
+	// request's host, such as `Referer`. WebDAV's `Destination` and `If` always are.
+	Headers []string `json:"headers,omitempty"`
+
+	// `mend` (the default) follows an upstream's redirect that would loop, and
+	// puts removed tracking parameters back into any other. `keep` does neither.
 	OriginRedirects OriginRedirects `json:"origin_redirects,omitempty"`
-	Signed          policy.Names    `json:"signed,omitempty"`
+
+	// Query parameters or headers that sign the URL: names, or prefixes that end in `*`. A request
+	// with one is forwarded as sent, if only cosmetic changes or tracking parameters are at stake.
+	Signed policy.Names `json:"signed,omitempty"`
 }
 
 // A LogScope says which requests the handler logs.
@@ -63,14 +92,14 @@ var (
 
 const largestFormBody = 256 << 20
 
-// Validate is the one check of a config, so a Caddyfile, JSON and the command
-// all give the same errors.
-func (s Settings) Validate() error {
+// Check is the one check of a config, so a Caddyfile, JSON and the command all give the
+// same errors. If it were named Validate, Caddy would run it again on the module that embeds it.
+func (s Settings) Check() error {
 	_, err := s.Resolve()
 	return err
 }
 
-// Resolve is Validate for a caller that goes on to use the policy's rules.
+// Resolve is Check for a caller that goes on to use the policy's rules.
 func (s Settings) Resolve() (*policy.Rules, error) {
 	rules, err := s.Policy.Resolve()
 	if err != nil {
