@@ -93,7 +93,7 @@ func TestManualHasEveryJSONName(t *testing.T) {
 
 func TestManualHasEveryPlaceholderAndLogField(t *testing.T) {
 	var placeholders []string
-	for _, name := range matches(t, `case "(\w+)":`, testkit.Read(t, "placeholders.go")) {
+	for _, name := range matches(t, `case "(\w+)":`, testkit.Read(t, "state.go")) {
 		placeholders = append(placeholders, "{http.canonicalize."+name+"}")
 	}
 	const placeholder = `(\{http\.canonicalize\.\w+\})`

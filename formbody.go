@@ -6,10 +6,12 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/reroute"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -24,7 +26,7 @@ func hasFormBody(r *http.Request) bool {
 		slices.ContainsFunc(r.Header["Content-Type"], isForm)
 }
 
-// A formBody is a request body that has been read, wholly or up to a refusal.
+// A formBody is a request body that has been read, wholly or up to a rejection.
 // Read from it gives the body as it would have been had nobody looked.
 type formBody struct {
 	sent, canonical chunks
@@ -32,22 +34,49 @@ type formBody struct {
 	rest            io.ReadCloser
 }
 
-// judgeFormBody reads the body before the upstream gets any of it, so that a
-// refused one sends it nothing.
-func (h *Handler) judgeFormBody(r *http.Request, j *judgement) *formBody {
+// readForm adds a form body to a result, and returns nil if there is none to check. It reads
+// the body before the upstream gets any of it, so that a rejected one sends it nothing.
+func (h *Handler) readForm(r *http.Request, res *result) *formBody {
+	isDue := res.IsForwarded() && (res.Reroute == "" || h.DryRun) // after an internal redirect, that pass reads it
+	if h.FormBody == 0 || !isDue || !hasFormBody(r) {
+		return nil
+	}
 	form := &formBody{rest: r.Body}
 	canonical := io.Discard
-	if h.rewritesBodies() {
+	if !h.DryRun && h.Action != policy.ActionPass {
 		canonical = &form.canonical
 	}
-	h.decider.Form(&j.Decision, canonical, readerFunc(form.record), r.ContentLength)
+	pass := reroute.PassOf(r)
+	couldRepeat := pass != nil && pass.CanRepeat()
+	h.decider.Form(&res.Decision, canonical, readerFunc(form.record), r.ContentLength)
+	r.Body = form
+	if h.DryRun && couldRepeat { // a dry run must not cost a later directive its internal redirect
+		r.Body = pass.ReplaceBody(form)
+	}
 	return form
 }
 
-func (h *Handler) rewritesBodies() bool { return !h.DryRun && h.Action != policy.ActionPass }
+var digestHeaders = []string{"Content-Digest", "Repr-Digest", "Digest", "Content-Md5"}
 
-// isOnlyRespelled reports a form whose changes are cosmetic. A signature may cover its bytes.
-func (f *formBody) isOnlyRespelled() bool {
+// replaceBody gives the request the canonical form body, if there is one to forward.
+func (f *formBody) replaceBody(r *http.Request, res *result) {
+	if f == nil || res.handler.Action == policy.ActionPass || (res.IsSpared && f.isCosmetic()) {
+		return
+	}
+	canonical := f.canonical // a copy, so that the body as it was sent can be freed
+	r.Body = io.NopCloser(&canonical.parts)
+	r.ContentLength, r.TransferEncoding = int64(canonical.size), nil
+	r.Header.Set("Content-Length", strconv.Itoa(canonical.size))
+	if res.ChangesForm() {
+		for _, name := range digestHeaders {
+			r.Header.Del(name)
+			r.Trailer.Del(name)
+		}
+	}
+}
+
+// isCosmetic reports a form whose changes are cosmetic. A signature may cover its bytes.
+func (f *formBody) isCosmetic() bool {
 	const largestCompared = 1 << 20 // comparing takes a copy of each
 	asQuery := func(c chunks) string { return "?" + string(bytes.Join(c.parts, nil)) }
 	return f.sent.size <= largestCompared && decide.IsCosmetic(asQuery(f.sent), asQuery(f.canonical))

@@ -1,10 +1,6 @@
 package canonicalize
 
 import (
-	"context"
-	"net/http"
-
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -26,16 +22,19 @@ func (h *Handler) logs(outcome decide.Outcome) bool {
 	}
 }
 
-func (h *Handler) log(r *http.Request, j *judgement) {
-	if !h.logs(j.Outcome) {
+// report counts and logs a result, once for each request.
+func (res *result) report() {
+	h := res.handler
+	h.metrics.count(&res.Decision)
+	if !h.logs(res.Outcome) {
 		return
 	}
 	level, limit := zapcore.InfoLevel, h.changeLimit
-	if j.Refusal != nil {
+	if res.Rejection != nil {
 		level, limit = zapcore.WarnLevel, h.rejectionLimit
 	}
 	if entry, skipped := h.checkLog(level, limit, "judged request URL"); entry != nil {
-		entry.Write(zap.Inline(loggedRequest{r, j}), skipped)
+		entry.Write(zap.Inline((*loggedRequest)(res)), skipped)
 	}
 }
 
@@ -54,39 +53,35 @@ func (h *Handler) checkLog(level zapcore.Level, limit *logLimit, message string)
 }
 
 // A loggedRequest writes its own fields, which saves building a list of them.
-type loggedRequest struct {
-	r *http.Request
-	*judgement
-}
+type loggedRequest result
 
 // MarshalLogObject writes strings, not byte strings, which a log's regexp filter would pass by.
-func (l loggedRequest) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+func (l *loggedRequest) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	h := l.handler
 	raw, canonical := h.decider.Shown(l.raw, l.Canonical)
-	clientIP, _ := caddyhttp.GetVar(l.r.Context(), caddyhttp.ClientIPVarKey).(string)
 	enc.AddString("outcome", l.Outcome.String())
 	enc.AddString("raw", raw)
 	enc.AddString("canonical", canonical)
-	err := enc.AddArray("findings", (*loggedFindings)(l.judgement))
+	err := enc.AddArray("findings", (*loggedFindings)(l))
 	enc.AddString("policy", h.decider.PolicyID)
 	enc.AddBool("dry_run", h.DryRun)
-	enc.AddString("method", logtext.Short(l.r.Method))
-	enc.AddString("host", logtext.Short(l.r.Host))
-	enc.AddString("client_ip", clientIP)
-	if l.Refusal == nil {
+	enc.AddString("method", logtext.Short(l.method))
+	enc.AddString("host", logtext.Short(l.host))
+	enc.AddString("client_ip", l.clientIP)
+	if l.Rejection == nil {
 		return err
 	}
-	if l.Refusal.ReadErr != nil {
-		enc.AddString("error", logtext.Short(l.Refusal.ReadErr.Error()))
+	if l.Rejection.ReadErr != nil {
+		enc.AddString("error", logtext.Short(l.Rejection.ReadErr.Error()))
 	} else {
-		enc.AddString("finding", l.Refusal.Cause.Found.String())
-		enc.AddInt("offset", l.Refusal.Cause.Offset)
+		enc.AddString("finding", l.Rejection.Cause.Found.String())
+		enc.AddInt("offset", l.Rejection.Cause.Offset)
 	}
-	enc.AddString("hint", l.Refusal.Hint)
+	enc.AddString("hint", l.Rejection.Hint)
 	return err
 }
 
-type loggedFindings judgement
+type loggedFindings result
 
 func (l *loggedFindings) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 	for f := range l.Findings() {
@@ -96,7 +91,7 @@ func (l *loggedFindings) MarshalLogArray(enc zapcore.ArrayEncoder) error {
 }
 
 // logFollowed reports a second request, and the setting that would save it.
-func (h *Handler) logFollowed(j *judgement, location string) {
+func (h *Handler) logFollowed(res *result, location string) {
 	if h.Log == config.LogOff {
 		return
 	}
@@ -104,41 +99,31 @@ func (h *Handler) logFollowed(j *judgement, location string) {
 	if entry == nil {
 		return
 	}
-	_, canonical := h.decider.Shown(j.raw, j.Canonical)
+	_, canonical := h.decider.Shown(res.raw, res.Canonical)
 	shownLocation := h.decider.Redactor.URL(location)
-	if canonical != h.decider.Redactor.URL(j.Canonical) {
-		shownLocation = logtext.Redacted // the policy has moved a secret, and the origin has copied that
+	if canonical != h.decider.Redactor.URL(res.Canonical) {
+		shownLocation = logtext.Redacted // the policy has moved a secret, and the upstream has copied that
 	}
 	head := location[:min(len(location), logtext.MaxShown)] // Changes is slow
 	entry.Write(
 		zap.String("canonical", canonical),
 		zap.String("location", shownLocation),
 		zap.String("policy", h.decider.PolicyID),
-		zap.String("host", logtext.Short(j.Host)),
+		zap.String("host", logtext.Short(res.Host)),
 		zap.String("hint", config.Hint(config.LinesToSpare(h.decider.Engine.Rules(), h.decider.Changes(head)))),
 		skipped,
 	)
 }
 
-// addToAccessLog does nothing on a server without access logs, because adding
-// a field allocates.
-func addToAccessLog(ctx context.Context, j *judgement) {
-	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if server == nil || server.Logs == nil {
-		return
-	}
-	logFieldsOf(ctx).Add(zap.Object("canonicalize", j))
-}
-
 // MarshalLogObject writes the access log's fields, once the request is over.
-func (j *judgement) MarshalLogObject(enc zapcore.ObjectEncoder) error {
-	_, canonical := j.handler.decider.Shown(j.raw, j.Canonical)
-	enc.AddString("outcome", j.Outcome.String())
+func (res *result) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	_, canonical := res.handler.decider.Shown(res.raw, res.Canonical)
+	enc.AddString("outcome", res.Outcome.String())
 	enc.AddString("canonical", canonical)
-	err := enc.AddArray("findings", (*loggedFindings)(j))
-	enc.AddBool("dry_run", j.handler.DryRun)
-	if j.handler.Name != "" {
-		enc.AddString("name", j.handler.Name)
+	err := enc.AddArray("findings", (*loggedFindings)(res))
+	enc.AddBool("dry_run", res.handler.DryRun)
+	if res.handler.Name != "" {
+		enc.AddString("name", res.handler.Name)
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"weak"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -35,7 +34,7 @@ var (
 	collectors = []prometheus.Collector{requestsTotal, findingsTotal, originRedirectsTotal}
 )
 
-// handlerMetrics holds one instance's counters.
+// handlerMetrics holds one directive's counters.
 type handlerMetrics struct {
 	name               string
 	requests           [decide.OutcomeCount]prometheus.Counter
@@ -51,28 +50,18 @@ type findingCounter struct {
 	prometheus.Counter
 }
 
-// lastRegistry spares all but the first instance of a config the cost of being told that it comes late.
-var lastRegistry atomic.Value // a weak.Pointer[prometheus.Registry]
-
+// registerCollectors may be called again for the same config.
 func registerCollectors(registry *prometheus.Registry) error {
-	if lastRegistry.Load() == weak.Make(registry) {
-		return nil
-	}
 	for _, collector := range collectors {
 		err := registry.Register(collector)
-		_, isByOtherInstance := errors.AsType[prometheus.AlreadyRegisteredError](err)
-		if err != nil && !isByOtherInstance {
+		if _, isRegistered := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !isRegistered {
 			return fmt.Errorf("registering metrics: %w", err)
 		}
 	}
-	lastRegistry.Store(weak.Make(registry))
 	return nil
 }
 
-func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*handlerMetrics, error) {
-	if err := registerCollectors(registry); err != nil {
-		return nil, err
-	}
+func newMetrics(name string, dryRun bool) *handlerMetrics {
 	m := &handlerMetrics{
 		name:     name,
 		followed: originRedirectsTotal.WithLabelValues(name, "followed"),
@@ -82,12 +71,12 @@ func registerMetrics(registry *prometheus.Registry, name string, dryRun bool) (*
 	for outcome := range decide.OutcomeCount {
 		m.requests[outcome] = requestsTotal.WithLabelValues(name, outcome.String(), strconv.FormatBool(dryRun))
 	}
-	return m, nil
+	return m
 }
 
-func (m *handlerMetrics) count(j *judgement) {
-	m.requests[j.Outcome].Inc()
-	for f := range j.Findings() {
+func (m *handlerMetrics) count(d *decide.Decision) {
+	m.requests[d.Outcome].Inc()
+	for f := range d.Findings() {
 		m.counterFor(f).Inc()
 	}
 }

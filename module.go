@@ -1,5 +1,5 @@
 // Package canonicalize is a Caddy module that gives every request URL one
-// spelling before it reaches a cache or an upstream.
+// canonical form before it reaches a cache, an access rule or an upstream.
 //
 // Importing it adds the HTTP handler http.handlers.canonicalize, the Caddyfile
 // directive canonicalize, and the command "caddy canonicalize". Programs that
@@ -8,49 +8,58 @@
 package canonicalize
 
 import (
-	"sync"
+	"weak"
 
 	"github.com/caddyserver/caddy/v2"
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/check"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/loaded"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/reroute"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/shared"
 )
 
 func init() {
 	caddy.RegisterModule(Handler{})
+	caddycmd.RegisterCommand(cli.Canonicalize)
 }
 
-// Handler normalizes the percent escapes, dot segments and host of a request
-// under a policy, then rewrites, redirects, refuses or passes the request, and
-// logs its raw and canonical forms. Put it before authentication and caches.
+// Handler normalizes the percent-encoding, dot segments and host of a request
+// under a policy. It then rewrites, redirects, rejects or passes the request,
+// and logs its raw and canonical forms.
 //
-// The first instance that a request reaches decides, and later ones stand
-// aside. An instance with dry_run does not count as the first.
+// It works best as the first handler of its site. Anywhere else, a changed URL
+// is routed again from the top of the site, so that earlier handlers see it too.
+//
+// The first canonicalize handler that a request reaches decides, and later
+// ones do nothing. One with dry_run does not count as the first.
 //
 // It sets these placeholders:
 //
 // Placeholder | Description
 // ------------|-------------
-// `{http.canonicalize.uri}` | The target that goes on, still escaped
+// `{http.canonicalize.uri}` | The target that is forwarded, percent-encoded
 // `{http.canonicalize.path}` | Its path
 // `{http.canonicalize.query}` | Its query, without the `?`
 // `{http.canonicalize.raw}` | The target as it reached the handler
 // `{http.canonicalize.outcome}` | `unchanged`, `rewritten`, `redirected`, `passed` or `rejected`
 // `{http.canonicalize.findings}` | What was found, separated by commas
-// `{http.canonicalize.dropped}` | The query pairs that were removed
+// `{http.canonicalize.dropped}` | The query parameters that were removed
 // `{http.canonicalize.policy}` | The policy id, for use as a cache-key prefix
-// `{http.canonicalize.finding}` | The cause of a refusal
+// `{http.canonicalize.finding}` | The cause of a rejection
 type Handler struct {
 	config.Settings
 
-	decider *decide.Decider
-	place   loaded.Place
-	readers func() loaded.Readers // the place's; they can be known only once all routes are loaded
-	logger  *zap.Logger
-	metrics *handlerMetrics
+	decider     *decide.Decider
+	position    *reroute.Position
+	headerLimit int // the server's max_header_size
+	logger      *zap.Logger
+	metrics     *handlerMetrics
 
 	changeLimit, rejectionLimit *logLimit // apart, so that a flood of changes hides no rejection
 }
@@ -63,28 +72,57 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 	}
 }
 
-// Provision checks the settings and compiles the policy.
+// Provision checks the settings, compiles the policy, and finds the handler's position among the routes.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if h.decider, err = decide.New(h.Settings); err != nil {
 		return err
 	}
-	h.logger = ctx.Logger()
-	if h.Log == "" {
-		h.changeLimit, h.rejectionLimit = newLogLimit(), newLogLimit()
+	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if !ok {
+		server = new(caddyhttp.Server)
 	}
-	h.readers = sync.OnceValue(func() loaded.Readers { return h.place.Readers() })
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
-		h.place = loaded.Place{Server: server, Instance: h}
-		surveySite(server, h.logger)
+	h.logger, h.headerLimit = ctx.Logger(), server.MaxHeaderBytes
+	layout := layouts.Get(weak.Make(server), func() *reroute.Layout { // for the server's first directive
+		model := routes.FromLoading(server)
+		warnOfProblems(model, h.logger)
+		err = registerCollectors(ctx.GetMetricsRegistry())
+		return reroute.NewLayout(server, model)
+	})
+	if err != nil {
+		return err
 	}
 	if h.Name != "" {
 		h.logger = h.logger.With(zap.String("name", h.Name))
 	}
+	if h.Log == "" {
+		h.changeLimit, h.rejectionLimit = newLogLimit(), newLogLimit()
+	}
 	for _, warning := range h.Warnings() {
 		h.logger.Warn(warning)
 	}
-	h.metrics, err = registerMetrics(ctx.GetMetricsRegistry(), h.Name, h.DryRun)
+	h.metrics = newMetrics(h.Name, h.DryRun)
+	if h.position, err = layout.Locate(ctx, h.decider); err == nil && h.position.LacksGate {
+		h.logger.Warn("a canonicalize directive in a named route is not first in a site without a host name, so it " +
+			"can neither reroute a request nor follow a redirect; move it to the top of the site")
+	}
 	return err
+}
+
+var layouts shared.Cache[weak.Pointer[caddyhttp.Server], reroute.Layout]
+
+func warnOfProblems(model *routes.Server, logger *zap.Logger) {
+	for _, p := range check.AtLoad(model) {
+		message := "caddy canonicalize check finds a problem in this config"
+		fields := []zap.Field{
+			zap.String("kind", string(p.Kind)), zap.String("site", p.Site),
+			zap.String("detail", p.Detail), zap.String("hint", p.Hint),
+		}
+		if p.Kind == check.Unreachable {
+			message = "a canonicalize directive can never run, because an earlier one takes all its requests"
+			fields = append(fields, zap.String("instance", p.Instance), zap.String("earlier", p.Earlier))
+		}
+		logger.Warn(message, fields...)
+	}
 }
 
 // Interface guards

@@ -2,62 +2,96 @@ package canonicalize
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/reroute"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// This file only reads the request.
+// A result is a directive's decision, with the request that it is about.
+type result struct {
+	decide.Decision
+	handler *Handler
 
-// judge fills j with the decision about a request, apart from its body.
-func (h *Handler) judge(r *http.Request, j *judgement, isErrorRoute bool) {
-	*j = judgement{handler: h, decider: h.decider, clientHost: r.Host}
-	var isAsSent bool
-	j.raw, j.client, isAsSent = readTargets(r, isErrorRoute)
-	request := decide.Request{
-		Method: r.Method, Scheme: scheme(r), Host: r.Host, Target: j.raw, Sent: j.client,
-		Header: r.Header, HeaderLimit: h.headerLimit(),
-		IsAltered: !isAsSent, IsErrorRoute: isErrorRoute,
-	}
-	j.Decision = h.decider.Request(&request)
-	if h.Action != policy.ActionPass {
-		h.heedEarlierRules(r, &request, j)
-	}
+	target string // as it reached the directive
+	sent   string // the same, before any earlier handler changed it
+
+	// For reports. After an internal redirect these stay those of the first pass.
+	raw, method, host, clientIP string
 }
 
-// readTargets returns the request's target and the client's, with their spelling
-// intact, and whether no earlier handler has changed the request.
-func readTargets(r *http.Request, isErrorRoute bool) (raw, client string, isAsSent bool) {
-	u, original := r.URL, originalRequest(r)
-	client = original.RequestURI
-	if isErrorRoute || !strings.HasPrefix(client, "/") { // by then an instance may have changed the original URL
-		client = rawurl.TargetOf(original.URL)
+// decide reads the request, and changes nothing.
+func (h *Handler) decide(r *http.Request, state *requestState, isErrorRoute bool) result {
+	res := result{handler: h, method: r.Method, host: r.Host}
+	res.clientIP, _ = caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	request := decide.Request{
+		Method: r.Method, Scheme: scheme(r), Host: r.Host, Header: r.Header, HeaderLimit: h.headerLimit,
+		IsErrorRoute: isErrorRoute, Carried: state.carried,
 	}
-	isAsSent = original.Method == r.Method && original.URL.Path == u.Path && original.URL.RawPath == u.RawPath &&
-		original.URL.RawQuery == u.RawQuery && original.URL.ForceQuery == u.ForceQuery
+	request.Target, request.Sent, request.IsAltered = readTargets(r, isErrorRoute)
+	request.Routing, request.KeepsEnding = h.routing(r, state, isErrorRoute)
+	res.target, res.sent, res.raw = request.Target, request.Sent, request.Target
+
+	res.Decision = h.decider.Request(&request)
+	if h.position.IsLate && res.FixesEnding() {
+		// /api/ must stay in "handle /api/*", or it would go to another upstream.
+		request.KeepsEnding = true
+		kept := h.decider.Request(&request)
+		if h.position.TellsApart(r, kept.Forward, res.Forward) || h.position.TellsApart(r, kept.AsRequested, res.AsRequested) {
+			res.Decision = kept
+		}
+	}
+	if res.Rejection == nil && decide.IsNewHost(r.Host, res.Host) && !h.position.StaysInSite(r, res.Host) {
+		res.RejectHost()
+	}
+	return res
+}
+
+// routing says what the earlier handlers allow. Where no gate can follow a redirect
+// back to a trailing slash, the slash must stay, or the client would go in circles.
+func (h *Handler) routing(r *http.Request, state *requestState, isErrorRoute bool) (_ decide.Routing, keepsEnding bool) {
+	switch {
+	case state.isFollowed:
+		return decide.Followed, false
+	case !h.position.IsLate:
+		return decide.NotRouted, false
+	case isErrorRoute || h.position.IsInResponse:
+		return decide.Answered, false
+	case h.DryRun:
+		return decide.CanReroute, false
+	}
+	pass := reroute.PassOf(r)
+	switch {
+	case pass == nil || state.earlier != nil:
+		return decide.CannotReroute, true
+	case !pass.CanRepeat():
+		return decide.CannotReroute, false
+	}
+	return decide.CanReroute, false
+}
+
+// readTargets returns the request's target and the client's with their encoding
+// intact, and whether an earlier handler has changed the URL or the method.
+func readTargets(r *http.Request, isErrorRoute bool) (target, sent string, isAltered bool) {
+	u, original := r.URL, reroute.Original(r)
+	sent = original.RequestURI
+	if isErrorRoute || !strings.HasPrefix(sent, "/") { // by then a directive may have changed the original URL
+		sent = rawurl.TargetOf(original.URL)
+	}
+	isAltered = original.Method != r.Method || original.URL.Path != u.Path || original.URL.RawPath != u.RawPath ||
+		original.URL.RawQuery != u.RawQuery || original.URL.ForceQuery != u.ForceQuery
 	switch {
 	case u.Path == "" && u.Scheme != "" && u.Host == "": // "x:y"
-		return u.String(), client, isAsSent
-	case isAsSent:
-		return client, client, true
+		return u.String(), sent, isAltered
+	case isAltered:
+		return rawurl.TargetOf(u), sent, true
 	}
-	return rawurl.TargetOf(u), client, false
-}
-
-func serverOf(r *http.Request) *caddyhttp.Server {
-	server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	return server
-}
-
-func (h *Handler) headerLimit() int {
-	if h.place.Server == nil {
-		return 0
-	}
-	return h.place.Server.MaxHeaderBytes
+	return sent, sent, false
 }
 
 // scheme returns the one that the client used, which a trusted proxy that ends TLS reports.
@@ -76,13 +110,26 @@ func scheme(r *http.Request) string {
 	return "http"
 }
 
-func isInErrorRoute(r *http.Request) bool { return r.Context().Value(caddyhttp.ErrorCtxKey) != nil }
-
-// canBeRepeated reports a request that may be sent to the origin twice. Over
-// HTTP/3 a GET without a body has an unknown length, so there only reading tells.
-func canBeRepeated(r *http.Request) bool {
-	hasNoBody := r.ContentLength == 0 || (r.ContentLength < 0 && r.ProtoMajor == 3)
-	upgrade := r.Header["Upgrade"]
-	isUpgrade := len(upgrade) > 0 && upgrade[0] != "h2c" // which curl and Java offer on an ordinary GET
-	return decide.IsRetrieval(r.Method) && hasNoBody && !isUpgrade
+// apply gives the request the host, headers and target of a result. After a
+// cosmetic change the original URL stays as sent, because a signature may cover it.
+func (res *result) apply(r *http.Request) {
+	if res.Host != r.Host {
+		reroute.SetHost(r, res.Host)
+		if res.handler.position.IsLate { // r may be a copy, as after tracing, and placeholders read the original
+			host := &url.URL{Host: res.Host}
+			repl := reroute.Replacer(r)
+			repl.Set("http.request.hostport", res.Host)
+			repl.Set("http.request.host", host.Hostname())
+			repl.Set("http.request.port", host.Port())
+		}
+	}
+	for _, edit := range res.HeaderEdits {
+		r.Header[edit.Field][edit.Index] = edit.Value
+	}
+	if res.Forward != res.target {
+		reroute.SetTarget(r, res.target, res.Forward)
+	}
+	if res.AsRequested != res.sent && res.handler.Action != policy.ActionPass && !decide.IsCosmetic(res.sent, res.AsRequested) {
+		reroute.SetOriginal(r, res.sent, res.AsRequested)
+	}
 }

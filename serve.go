@@ -3,78 +3,122 @@ package canonicalize
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/reroute"
 )
 
-// ServeHTTP judges the request, reports the outcome, and then acts on it.
+// ServeHTTP decides about the request, reports the result, and then acts on it.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if !decide.NamesResource(r.Method, r.URL.Path) {
 		return next.ServeHTTP(w, r)
 	}
-	if isInErrorRoute(r) {
+	if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
 		return h.serveErrorRoute(w, r, next)
 	}
 	state := stateOf(r)
-	if state.isDecided {
+	if state.isDecided || (h.DryRun && state.earlier != nil) {
 		return next.ServeHTTP(w, r)
 	}
 	state.isDecided = !h.DryRun
 
-	j := &state.judgement
-	h.judge(r, j, false)
-	var form *formBody
-	if h.FormBody > 0 && j.GoesOn() && hasFormBody(r) {
-		form = h.judgeFormBody(r, j)
+	res := &state.result
+	*res = h.decide(r, state, false)
+	form := h.readForm(r, res)
+
+	isRerouted := res.Reroute != "" && !h.DryRun // then the next pass has the last word
+	if !isRerouted && (state.earlier == nil || state.earlier.conclude(res)) {
+		res.report()
 	}
 
-	h.metrics.count(j)
-	h.log(r, j)
-
-	if form != nil {
-		applyFormBody(r, form, j)
-	}
 	switch {
 	case h.DryRun:
 		return next.ServeHTTP(w, r)
-	case j.Outcome == decide.Rejected:
-		return h.refuse(w, r, j, form != nil)
-	case j.Outcome == decide.Redirected:
-		h.redirect(w, j)
-		return nil
+	case res.Outcome == decide.Rejected:
+		return h.reject(w, r, res, form != nil)
+	case isRerouted:
+		reroute.PassOf(r).Attach(newWatcher(r, res, true))
+		return redirectOnce(w, res.Reroute) // the gate drops this response
+	case res.IsDetour:
+		return redirectOnce(w, res.Location)
+	case res.Outcome == decide.Redirected:
+		return h.redirect(w, res, state.earlier != nil)
 	}
-	clientPath := originalRequest(r).URL.Path
-	mayEcho, err := applyToOriginal(r, j)
-	if err = cmp.Or(err, apply(r, j)); err != nil {
-		return h.fail(w, r, j, http.StatusInternalServerError, err)
-	}
-	next = keepingPrivate(keepingOnSite(next, r, j, clientPath), r, j)
-	if h.mendsRedirects(r, j) {
-		err = serveFollowing(w, r, next, j, mayEcho)
-	} else {
-		err = next.ServeHTTP(w, r)
-	}
-	if err != nil && j.FixesEnding() {
-		return cmp.Or(keepEndingForErrorRoutes(r, j, err), err)
-	}
-	return err
+	form.replaceBody(r, res)
+	return h.forward(w, r, next, res, state.earlier == nil)
 }
 
-// redirect sets the Location itself, because http.Redirect would clean the path.
-func (h *Handler) redirect(w http.ResponseWriter, j *judgement) {
-	status := cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect)
+// serveErrorRoute serves handle_errors. The request has failed and been counted, so this only rewrites it.
+func (h *Handler) serveErrorRoute(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	state := stateOf(r)
+	if state.isErrorDecided {
+		return next.ServeHTTP(w, r)
+	}
+	state.isErrorDecided = !h.DryRun
+	res := h.decide(r, new(requestState), true)
+	if state.result.handler == nil {
+		state.result = res
+	}
+	if h.DryRun || res.Outcome == decide.Rejected {
+		return next.ServeHTTP(w, r)
+	}
+	return h.forward(w, r, next, &res, false)
+}
+
+// forward gives the canonical request to the later handlers, and has their response watched if that is needed.
+// Only a client's first pass watches for redirects.
+func (h *Handler) forward(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, res *result, isFirstPass bool) error {
+	watcher := newWatcher(r, res, isFirstPass)
+	if watcher == nil {
+		res.apply(r)
+		return next.ServeHTTP(w, r)
+	}
+	mayFollow, pass := watcher.watchesRedirects && !h.position.IsInResponse, reroute.PassOf(r)
+	if mayFollow && pass == nil && !h.position.IsLate { // a first directive is its own gate
+		watcher.isGate = true
+		return reroute.Serve(w, r, next, watcher)
+	}
+	res.apply(r)
+	if mayFollow && pass != nil {
+		pass.Attach(watcher)
+		return reroute.Watch(w, r, next, redirectMarker{})
+	}
+	return reroute.Watch(w, r, next, watcher)
+}
+
+// redirect is action redirect. After an internal redirect the request has the canonical URL,
+// under which no earlier cache may store this response. The watcher then gives it its lifetime.
+func (h *Handler) redirect(w http.ResponseWriter, res *result, isAfterReroute bool) error {
+	w.Header().Set("Location", res.Location) // http.Redirect would clean the path
+	if w.Header().Set("Cache-Control", "no-store"); !isAfterReroute {
+		res.setRedirectLifetime(w.Header())
+	}
+	w.WriteHeader(cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect))
+	return nil
+}
+
+func (res *result) setRedirectLifetime(header http.Header) {
 	// A browser keeps a permanent redirect for good, and would loop once the policy changes.
-	lifetime := "max-age=300"
-	if status == http.StatusFound || status == http.StatusTemporaryRedirect {
-		lifetime = "max-age=0"
+	header.Set("Cache-Control", "max-age=300")
+	if status := res.handler.RedirectStatus; status == http.StatusFound || status == http.StatusTemporaryRedirect {
+		header.Set("Cache-Control", "max-age=0")
 	}
-	w.Header().Set("Cache-Control", lifetime)
-	if j.Location != j.Canonical { // a cache in front that ignores the campaign would give it to others
-		cachecontrol.MakePrivate(w.Header())
+	if res.Location != res.Canonical { // a cache in front that ignores the campaign would give it to others
+		cachecontrol.MakePrivate(header)
 	}
-	w.Header().Set("Location", j.Location)
-	w.WriteHeader(status)
+}
+
+// redirectOnce sends this one request to another target, with its method and body.
+func redirectOnce(w http.ResponseWriter, target string) error {
+	if strings.HasPrefix(target, "//") { // or its first segment would be read as a host
+		target = "/." + target
+	}
+	w.Header().Set("Location", target)
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(http.StatusPermanentRedirect)
+	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	canonicalize "github.com/caddycanonicalize/caddy-canonicalize"
+	_ "github.com/caddycanonicalize/caddy-canonicalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit/allocs"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
@@ -29,8 +29,8 @@ func countAllocations(t table, targets []string) error {
 	t.atMost("allocations when rewritten", rewritten, 1, detail)
 	t.atMost("allocations in the append form", appended, 0, detail)
 
-	plain, plainErr := allocs.Added(new(canonicalize.Handler), false)
-	logged, loggedErr := allocs.Added(new(canonicalize.Handler), true)
+	plain, plainErr := allocs.Added(`"policy": {}`, false)
+	logged, loggedErr := allocs.Added(`"policy": {}`, true)
 	t.atMost("allocations that the handler adds to an unchanged request", plain, 3, "")
 	t.atMost("  the same, on a server with an access log", logged, 3, fmt.Sprintf("%g in Caddy's ExtraLogFields.Add", logged-plain))
 	return errors.Join(plainErr, loggedErr)

@@ -47,17 +47,24 @@ type server struct {
 	addresses []string
 }
 
+// start takes the directives of each site, or whole site blocks that listen on PORT and proxy to UPSTREAM.
 func (w *workshop) start(sites ...string) (*server, error) {
 	addresses, err := freeAddresses(len(sites))
 	if err != nil {
 		return nil, err
 	}
 	var blocks strings.Builder
-	for i, directives := range sites {
-		fmt.Fprintf(&blocks, "http://:%s {\n%s\nreverse_proxy %s\n}\n",
-			portOf(addresses[i]), directives, w.upstream.Addr())
+	for i, site := range sites {
+		if !strings.Contains(site, "PORT") {
+			site = block("", site)
+		}
+		blocks.WriteString(strings.NewReplacer("PORT", portOf(addresses[i]), "UPSTREAM", w.upstream.Addr().String()).Replace(site))
 	}
 	return w.run(blocks.String(), addresses)
+}
+
+func block(host, directives string) string {
+	return "http://" + host + ":PORT {\n" + directives + "\nreverse_proxy UPSTREAM\n}\n"
 }
 
 func freeAddresses(count int) (addresses []string, err error) {

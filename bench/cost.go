@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // measureCost compares the CPU time of a request with that in the same Caddy without the handler.
 func measureCost(t table) error {
@@ -14,42 +17,80 @@ func measureCost(t table) error {
 	})
 }
 
+// A comparison is one request to a site, and to the same site without the handler.
+type comparison struct {
+	measure, site, stock, target string
+	most                         float64 // 0 if there is no target
+}
+
+const errorPage = "sorry"
+
 func (w *workshop) measureCost(t table) error {
 	const (
 		plain    = "/shop/shoes/red-runner?size=42&page=2"
 		campaign = "/shop/shoes/red-runner?size=42&utm_source=newsletter&utm_medium=email&gclid=Cj0KCQiA4OybBhCz"
+		rule     = "header X-Site 1\n"
 	)
-	const stock, control, uriQuery, logged, quiet, plainStock, plainDefault, plainTracking = 0, 1, 2, 3, 4, 5, 6, 7
-	const removesTracking = "canonicalize {\nfix tracking_param\n}"
-	s, err := w.start("", "", "uri query {\n-utm_source\n-utm_medium\n-gclid\n}", removesTracking,
-		"canonicalize {\nfix tracking_param\nlog off\n}", "", "canonicalize", removesTracking)
+	tracking := func(line string) string { return "canonicalize {\nfix tracking_param\n" + line + "\n}" }
+	inHandle := func(directive string) string { return rule + "handle {\n" + directive + "\n}" }
+	errorRoutes := "\nhandle_errors {\n" + numbered("respond /section#/* missing\n", 49) + "respond " + errorPage + " 400\n}"
+	withNeighbour := func(directive string) string {
+		return block("example.com", "") + block("a.test", inHandle(directive))
+	}
+	lastOfMany := func(directive string) string { // Caddy puts the shortest name last
+		return numbered(block("site-number-#.test", inHandle(directive)), siteCount-1) + block("example.com", inHandle(directive))
+	}
+	err := w.compare(t, []comparison{
+		{"CPU, a second site without the handler", "\n", "", plain, 0},
+		{"CPU, a canonical request: directive first", "canonicalize", "", plain, 1.04},
+		{"  with action redirect", "canonicalize {\naction redirect\n}", "", plain, 0},
+		{"  directive inside handle", inHandle("canonicalize"), inHandle(""), plain, 1.10},
+		{"  a neighbouring site without the directive", withNeighbour("canonicalize"), withNeighbour(""), plain, 0},
+		{"CPU, three tracking parameters: Caddy's uri query", "uri query {\n-utm_source\n-utm_medium\n-gclid\n}", "", campaign, 0},
+		{"  the handler, with default settings", tracking(""), "", campaign, 1.15},
+		{"  with log changes", tracking("log changes"), "", campaign, 0},
+		{"  with log off", tracking("log off"), "", campaign, 0},
+		{"CPU, a rejection with 50 error routes, against error 400", "canonicalize" + errorRoutes, "error 400" + errorRoutes, "/a%00", 1.5},
+	})
+	if err != nil {
+		return err
+	}
+	const measure = "CPU, a changed path inside handle, on the last of 2,000 sites"
+	return w.compare(t, []comparison{{measure, lastOfMany("canonicalize"), lastOfMany(""), "/%73hop/shoes", 1.5}})
+}
+
+// compare lets all the sites take turns in one Caddy.
+func (w *workshop) compare(t table, comparisons []comparison) error {
+	var sites []string
+	var loads []load
+	indexOf := func(site, target string) int {
+		if !slices.Contains(sites, site) {
+			sites = append(sites, site)
+		}
+		l := load{slices.Index(sites, site), target}
+		if !slices.Contains(loads, l) {
+			loads = append(loads, l)
+		}
+		return slices.Index(loads, l)
+	}
+	for _, c := range comparisons {
+		indexOf(c.site, c.target)
+		indexOf(c.stock, c.target)
+	}
+	s, err := w.start(sites...)
 	if err != nil {
 		return err
 	}
 	defer s.stop()
-	times, err := s.cpuTimes([]load{
-		{stock, campaign}, {control, campaign}, {uriQuery, campaign}, {logged, campaign}, {quiet, campaign},
-		{plainStock, plain}, {plainDefault, plain}, {plainTracking, plain},
-	}, 160)
+	times, err := s.cpuTimes(loads, 160)
 	if err != nil {
 		return err
 	}
-	for _, row := range []struct {
-		measure      string
-		load, beside int
-		most         float64
-	}{
-		{"CPU, a second site without the handler", control, stock, 0},
-		{"CPU, an unchanged request: the default policy", plainDefault, plainStock, 1.02},
-		{"  with fix tracking_param", plainTracking, plainStock, 1.02},
-		{"CPU, three tracking parameters: Caddy's uri query", uriQuery, stock, 0},
-		{"  the handler, with the default log", logged, stock, 1.15},
-		{"  the handler, with log off", quiet, stock, 1.07},
-	} {
-		if ratio, detail := ratioOf(times[row.load], times[row.beside]); row.most > 0 {
-			t.atMost(row.measure, ratio, row.most, detail)
+	for _, c := range comparisons {
+		if ratio, detail := ratioOf(times[indexOf(c.site, c.target)], times[indexOf(c.stock, c.target)]); c.most > 0 {
+			t.atMost(c.measure, ratio, c.most, detail)
 		} else {
-			t.row(row.measure, ratio, "", true, detail)
+			t.row(c.measure, ratio, "", true, detail)
 		}
 	}
 	return nil

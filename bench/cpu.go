@@ -71,8 +71,8 @@ func send(conns []net.Conn, target string, count int) error {
 				if _, errs[i] = conn.Write(wire); errs[i] == nil {
 					errs[i] = res.Read(answers)
 				}
-				isRefused := len(res.Header.Peek("Canonicalize-Error")) > 0
-				if errs[i] == nil && res.StatusCode() != fasthttp.StatusOK && !isRefused {
+				isRejected := len(res.Header.Peek("Canonicalize-Error")) > 0 || string(res.Body()) == errorPage
+				if errs[i] == nil && res.StatusCode() != fasthttp.StatusOK && !isRejected {
 					errs[i] = fmt.Errorf("%.40q gets status %d", target, res.StatusCode())
 				}
 				if errs[i] != nil {

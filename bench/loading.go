@@ -30,7 +30,7 @@ func measureLoading(t table) error {
 			times := make([][]float64, len(sites))
 			for range turns {
 				for i, site := range sites {
-					l, err := w.load("http://a.test:PORT {\n" + site + "\nreverse_proxy UPSTREAM\n}\n")
+					l, err := w.load(block("a.test", site))
 					if err != nil {
 						return err
 					}
@@ -53,15 +53,10 @@ func numbered(text string, count int) string {
 	return all.String()
 }
 
-// load starts and stops a Caddy with site blocks that listen on PORT and proxy to UPSTREAM.
+// load starts and stops a Caddy with these site blocks.
 func (w *workshop) load(blocks string) (l loading, err error) {
-	addresses, err := freeAddresses(1)
-	if err != nil {
-		return l, err
-	}
-	blocks = strings.NewReplacer("PORT", portOf(addresses[0]), "UPSTREAM", w.upstream.Addr().String()).Replace(blocks)
 	began := time.Now()
-	s, err := w.run(blocks, addresses)
+	s, err := w.start(blocks)
 	if err != nil {
 		return l, err
 	}

@@ -13,7 +13,7 @@ func measureSites(t table) error {
 		var memory, times, cpuTimes [2][]float64
 		for range turns {
 			for side, directive := range []string{"", "canonicalize {\nquery {\ndrop name_of_#\n}\n}"} {
-				l, err := w.load(numbered("http://site#.test:PORT {\n"+directive+"\nreverse_proxy UPSTREAM\n}\n", siteCount))
+				l, err := w.load(numbered(block("site#.test", directive), siteCount))
 				if err != nil {
 					return err
 				}

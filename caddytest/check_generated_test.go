@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
@@ -67,8 +65,8 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 	instance := func(s *generatedSite) string {
 		return directive(s.policy, s.setting, "log off", "origin_redirects keep")
 	}
-	var agreed, keptByRule int
-	inBatches(t, e, kit, instance, func(batch []generatedSite, caddyfile string, found map[string][]string) {
+	agreed := 0
+	inBatches(t, e, kit, instance, func(batch []generatedSite, caddyfile string, _ map[string][]string) {
 		var inputs []string
 		for _, s := range batch {
 			for _, target := range s.reads() {
@@ -87,8 +85,6 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 				case !isKnown:
 				case live == printed.Target:
 					agreed++
-				case isAfterRule(s, found) && (live == "" || isSamePath(s.prefix+live, target)):
-					keptByRule++ // it is refused or changed less: the one difference that the manual admits
 				default:
 					t.Errorf("%s: the filter prints %q, and the origin gets %q\n%s",
 						target, printed.Target, live, s.directives(instance(&s)))
@@ -96,24 +92,12 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 			}
 		}
 	})
-	t.Logf("%d requests agree; on sites with after_rule, %d do not", agreed, keptByRule)
+	t.Logf("%d requests agree", agreed)
 	expect(t, "enough requests were compared", agreed > int(*generatedSites), true)
-}
-
-// The check knows only rules for paths, but the live handler heeds the others too.
-func isAfterRule(s generatedSite, found map[string][]string) bool {
-	isInside := s.place == inHandle || s.place == inHandlePath
-	return slices.Contains(found[s.host()], "after_rule") || (isInside && slices.Contains(rulesWithoutPath, s.rule))
 }
 
 var rulesWithoutPath = []string{
 	"a gate of its own", "forward_auth on raw text", "basic_auth but a key", "basic_auth for a pair",
-}
-
-func isSamePath(a, b string) bool {
-	pathA, _ := rawurl.CutQuery(a)
-	pathB, _ := rawurl.CutQuery(b)
-	return caddyhttp.CleanPath(rawurl.Decode(pathA), true) == caddyhttp.CleanPath(rawurl.Decode(pathB), true)
 }
 
 func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {

@@ -2,6 +2,7 @@ package caddytest
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -29,6 +30,7 @@ type siteKit struct {
 	fastCGI                       string
 	denyingAuth, rawPrefixAuth    string
 	rules, errorRoutes, origins   map[string]string
+	places                        []place
 	servers                       []*httptest.Server
 }
 
@@ -59,8 +61,23 @@ func newSiteKit(t *testing.T) *siteKit {
 	t.Cleanup(func() { listener.Close() })
 	go func() { _ = fcgi.Serve(listener, http.HandlerFunc(routeLiterally)) }() // it ends with the listener
 	k.fastCGI = listener.Addr().String()
+	k.places = []place{atTheTop, atTheTop, withAMatcher, inHandle, inHandlePath}
 	k.writeParts()
 	return k
+}
+
+// addUnusualParts adds what no model of a config could predict.
+func (k *siteKit) addUnusualParts() {
+	k.places = append(k.places, afterARewrite, inANamedRoute, afterAPlugin, afterTracing)
+	password := " {\nann " + k.hash + "\n}"
+	maps.Copy(k.rules, map[string]string{
+		"url_pattern": "@admin url_pattern ADMIN/*\nbasic_auth @admin" + password,
+		"copy_response": "forward_auth " + k.rawPrefixAuth +
+			" {\nuri /\n@denied status 403\nhandle_response @denied {\ncopy_response\n}\n}",
+		"a host":                 "@admin host admin.HOST\nbasic_auth @admin" + password,
+		"a matcher on orig_uri":  "@admin vars_regexp {orig_uri} ^(/app)?/admin/\nbasic_auth @admin" + password,
+		"forward_auth, orig_uri": "forward_auth " + k.rawPrefixAuth + " {\nuri /\nheader_up X-Forwarded-Uri {orig_uri}\n}",
+	})
 }
 
 // closeConnections is for the end of a config. Caddy keeps a proxy's idle connections open for
@@ -122,10 +139,15 @@ func routeLeniently(w http.ResponseWriter, r *http.Request) {
 var pathParameter = regexp.MustCompile(`;[^/]*`)
 
 func answerForPath(w http.ResponseWriter, r *http.Request, routed string) {
+	if r.Method == http.MethodPost {
+		body, _ := io.ReadAll(r.Body) // a part of it would differ from stock Caddy's
+		w.Header().Set("X-Got-Body", string(body))
+	}
+	w.Header().Set("X-Got", r.URL.RequestURI())
 	switch routed = strings.TrimPrefix(routed, "/app"); {
-	case r.Method != http.MethodGet:
+	case r.Method != http.MethodGet && r.Method != http.MethodPost:
 		fmt.Fprintf(w, "WROTE %s %s", r.URL.RequestURI(), r.Header.Get("Destination"))
-	case strings.HasPrefix(routed, "/admin/"):
+	case strings.HasPrefix(routed, "/admin/") || strings.HasPrefix(r.Host, "admin."):
 		fmt.Fprint(w, "PROTECTED")
 	default:
 		fmt.Fprint(w, "public")
@@ -153,6 +175,7 @@ func routeWithRedirects(w http.ResponseWriter, r *http.Request) {
 		routeLiterally(w, r)
 	case isPersonal && strings.Contains(r.RequestURI, "="+visitor):
 		w.Header().Set("Cache-Control", "public, max-age=60")
+		w.Header().Set("X-Got", r.RequestURI)
 		fmt.Fprint(w, "PAGE OF ", visitor)
 	case isPersonal:
 		w.Header().Set(way.field, way.value)
@@ -180,6 +203,11 @@ const (
 	withAMatcher place = "with a matcher"
 	inHandle     place = "in handle"
 	inHandlePath place = "in handle_path"
+
+	afterARewrite place = "after a rewrite"
+	inANamedRoute place = "in a named route"
+	afterAPlugin  place = "after a plugin that reads the body"
+	afterTracing  place = "after tracing"
 )
 
 // A generatedSite is one site's config, with and without its instance.
@@ -204,7 +232,7 @@ func (k *siteKit) site(t checker, seed uint64) generatedSite {
 	s := generatedSite{
 		seed: seed, kit: k,
 		rule: pickKey(r, k.rules), origin: pickKey(r, k.origins), errorRoutes: pickKey(r, k.errorRoutes),
-		place:   pickOne(r, atTheTop, atTheTop, withAMatcher, inHandle, inHandlePath),
+		place:   pickOne(r, k.places...),
 		policy:  testkit.PolicyFromSeed(r.Uint64()),
 		setting: pickOne(r, "", "", "", "action redirect", "action redirect", "action reject", "action pass", "dry_run"),
 	}
@@ -233,11 +261,22 @@ func (s generatedSite) instance() string { return directive(s.policy, s.setting,
 // directives returns the body of the site's block around an instance, which may be empty.
 func (s generatedSite) directives(instance string) string {
 	var top, inner string
+	seenPrefix := s.prefix
 	switch s.place {
 	case atTheTop:
 		top = instance
 	case withAMatcher:
 		top = "@some path /public/* /me/* /admin*\n" + strings.Replace(instance, "canonicalize", "canonicalize @some", 1)
+	case afterAPlugin:
+		top = "test_read_body\n" + instance
+	case afterTracing:
+		top = "tracing\n" + instance
+	case afterARewrite:
+		top, inner, seenPrefix = "rewrite * /app{uri}\n", instance, "/app"
+	case inANamedRoute:
+		if instance != "" {
+			inner = "invoke " + s.host() + "\n"
+		}
 	default:
 		inner = instance
 	}
@@ -249,12 +288,20 @@ func (s generatedSite) directives(instance string) string {
 	if strings.Contains(rule, "route ") {
 		rule, body = "route {\n"+rule+"\n"+body+"\n}", ""
 	}
-	rule = strings.NewReplacer("ADMIN", s.prefix+"/admin", "PUBLIC", s.prefix+"/public").Replace(rule)
+	rule = strings.NewReplacer("ADMIN", seenPrefix+"/admin", "PUBLIC", seenPrefix+"/public", "HOST", s.host()).Replace(rule)
 	text := top + rule + "\n" + body + "\n"
 	if errorRoutes := s.kit.errorRoutes[s.errorRoutes]; errorRoutes != "" {
 		text += "handle_errors {\nheader X-Error-Route 1\n" + errorRoutes + "\n}\n"
 	}
 	return text
+}
+
+// namedRoute returns what must stand outside the site's block.
+func (s generatedSite) namedRoute() string {
+	if s.place != inANamedRoute {
+		return ""
+	}
+	return "&(" + s.host() + ") {\n" + s.instance() + "}\n"
 }
 
 func (s generatedSite) host() string { return fmt.Sprintf("s%d.test", s.seed) }

@@ -1,18 +1,17 @@
 package caddytest
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
-
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
@@ -26,46 +25,74 @@ var (
 	firstSite      = flag.Uint64("first-site", 0, "the seed of the first of them")
 )
 
-// A comparison is one generated site, served with its instance and without it.
+// A comparison is one generated site, served with its directive and without it.
 type comparison struct {
 	generatedSite
 	t             *testing.T
 	with, without string // addresses
+	isAlone       bool   // it has no host name, and a server of its own
+	tally         *tally
 }
 
-// A tally counts how often each property was put to the test.
-type tally struct{ requests, protected, writes, ownPages, links int }
+// A tally counts how often each property was put to the test, and each exemption used.
+type tally struct {
+	sync.Mutex
+	counts map[string]int
+}
+
+func (c comparison) count(what string) {
+	c.tally.Lock()
+	defer c.tally.Unlock()
+	c.tally.counts[what]++
+}
 
 func TestASiteIsNeverWorseOffThanWithoutTheHandler(t *testing.T) {
+	for name, isAlone := range map[string]bool{"sites that share a server": false, "one site for each server": true} {
+		t.Run(name, func(t *testing.T) {
+			counts := compareSites(t, isAlone)
+			t.Logf("%d sites: %v", *generatedSites, counts)
+			for _, what := range []string{"protected page", "write", "own page", "link", "as canonical", "as sent", "rejected"} {
+				expect(t, what+" was put to the test", counts[what] > 10, true)
+			}
+		})
+	}
+}
+
+func compareSites(t *testing.T, isAlone bool) map[string]int {
 	const sitesInAConfig = 50
-	e, kit := newEdge(t), newSiteKit(t)
-	var total tally
+	e, kit, total := newEdge(t), newSiteKit(t), &tally{counts: map[string]int{}}
+	kit.addUnusualParts()
 	end := *firstSite + *generatedSites
 	for first := *firstSite; first < end; first += sitesInAConfig {
-		with, without := freeAddress(t), freeAddress(t)
-		var caddyfile string
+		var caddyfile strings.Builder
 		var batch []comparison
+		c := comparison{t: t, isAlone: isAlone, tally: total}
 		for seed := first; seed < min(first+sitesInAConfig, end); seed++ {
-			s := kit.site(t, seed)
-			batch = append(batch, comparison{s, t, with, without})
-			caddyfile += fmt.Sprintf("http://%s:%s {\n%s}\nhttp://%[1]s:%[4]s {\n%s}\n",
-				s.host(), port(with), s.directives(s.instance()), port(without), s.directives(""))
+			if c.generatedSite = kit.site(t, seed); isAlone || seed == first {
+				c.with, c.without = freeAddress(t), freeAddress(t)
+			}
+			batch = append(batch, c)
+			caddyfile.WriteString(c.namedRoute() + c.block(c.with, c.instance()) + c.block(c.without, ""))
 		}
-		e.load(t, adapt(t, caddyfile))
-		for _, n := range inParallel(batch, comparison.run) {
-			total = tally{total.requests + n.requests, total.protected + n.protected, total.writes + n.writes,
-				total.ownPages + n.ownPages, total.links + n.links}
-		}
+		e.load(t, adapt(t, caddyfile.String()))
+		inParallel(batch, comparison.run)
 		kit.closeConnections()
 	}
-	t.Logf("%d configs: %+v", *generatedSites, total)
-	fewest := min(total.protected, total.writes, total.ownPages, total.links)
-	expect(t, "each property was put to the test", fewest > 10, true)
+	return total.counts
+}
+
+// block returns the site's block. Its host www. has the same pages as the bare one, and admin. has protected ones.
+func (c comparison) block(address, instance string) string {
+	addresses := fmt.Sprintf("http://%s:%s, http://*.%[1]s:%[2]s", c.host(), port(address))
+	if c.isAlone {
+		addresses = "http://:" + port(address)
+	}
+	return addresses + " {\n" + c.directives(instance) + "}\n"
 }
 
 func (c comparison) fail(r request, format string, args ...any) {
-	c.t.Errorf("%s %s %s\n-first-site %d:\n%s", r.method, r.target, fmt.Sprintf(format, args...), c.seed,
-		c.directives(c.instance()))
+	c.t.Errorf("%s %s%s %s\n-first-site %d:\n%s", r.method, r.host, r.target, fmt.Sprintf(format, args...), c.seed,
+		c.namedRoute()+c.directives(c.instance()))
 }
 
 // requireAnswer keeps a failed request from counting as one that a rule has stopped. Every origin is up.
@@ -88,44 +115,215 @@ func (c comparison) follow(address string, r request) visit {
 	return v
 }
 
-func (c comparison) run() (n tally) {
-	for _, target := range c.reads() {
-		r := request{target: target, host: c.host(), header: http.Header{"X-Visitor": {"alice"}}}
+func (c comparison) run() (done struct{}) {
+	for _, r := range c.craftedRequests() {
+		c.count("request")
 		v := c.follow(c.with, r)
-		n.requests++
-		switch {
-		case v.isLoop && !c.follow(c.without, r).isLoop && !c.isRedirectedByErrorRoute(r, v):
-			c.fail(r, "loops at %s", v.address)
-		case strings.Contains(v.body, "PROTECTED"):
-			if n.protected++; !c.isProtectedPageOpen(r) {
-				c.fail(r, "gets the protected page, at %s", v.address)
-			}
-		case strings.HasPrefix(v.body, "PAGE OF") && !strings.Contains(v.address, "alice"):
-			if n.ownPages++; !strings.HasPrefix(v.header.Get("Cache-Control"), "private") {
+		c.compare(r, v)
+		if strings.HasPrefix(v.body, "PAGE OF") && !strings.Contains(v.address, "alice") {
+			if c.count("own page"); !strings.HasPrefix(v.header.Get("Cache-Control"), "private") {
 				c.fail(r, "gets a visitor's own page at %s, as %q", v.address, v.header["Cache-Control"])
 			}
 		}
 	}
 	for _, target := range c.links() {
+		c.count("request")
 		r := request{target: target, host: c.host()}
-		v, stock := c.follow(c.with, r), c.follow(c.without, r)
-		n.requests++
-		if stock.status != http.StatusOK {
+		v := c.follow(c.with, r)
+		if c.compare(r, v); c.follow(c.without, r).status != http.StatusOK {
 			continue
 		}
-		n.links++
-		isTurnedAway := v.header.Get("Canonicalize-Error") != "" && !c.isRefusedByPolicy(v.address)
-		if isTurnedAway || (v.isLoop && !c.isRedirectedByErrorRoute(r, v)) {
+		if c.count("link"); v.header.Get("Canonicalize-Error") != "" && !c.isRejectedByPolicy(v.address) {
 			c.fail(r, "ends at %s with %d, where stock Caddy gives the page", v.address, v.status)
 		}
 	}
 	for _, r := range c.writes() {
-		n.requests++
-		if c.compareWrite(r) {
-			n.writes++
+		if c.count("request"); c.compareWrite(r) {
+			c.count("write")
 		}
 	}
-	return n
+	return done
+}
+
+func (c comparison) craftedRequests() (requests []request) {
+	for i, target := range c.reads() {
+		r := request{target: target, host: c.host(), header: http.Header{"X-Visitor": {"alice"}}}
+		if requests = append(requests, r); i < 2 {
+			r.method, r.body = http.MethodPost, "a=1"
+			requests = append(requests, r)
+		}
+	}
+	for _, host := range []string{"%61dmin.", "%77ww."} {
+		requests = append(requests, request{target: c.prefix + "/public/s.txt", host: host + c.host()})
+	}
+	return requests
+}
+
+// compare is the main property. A request gets what stock Caddy gives for its
+// canonical URL, or for the URL as sent, or it is rejected.
+func (c comparison) compare(r request, v visit) {
+	isProtected := strings.Contains(v.body, "PROTECTED")
+	if isProtected {
+		c.count("protected page")
+	}
+	if v.header.Get("Canonicalize-Error") != "" && !isProtected {
+		c.count("rejected")
+		return
+	}
+	var stock []string
+	isOpenInStock := false
+	for _, candidate := range c.candidates(r, v) {
+		other := c.follow(c.without, candidate.request)
+		if c.isSame(v, other) {
+			c.count(candidate.reason)
+			return
+		}
+		isOpenInStock = isOpenInStock || strings.Contains(other.body, "PROTECTED")
+		stock = append(stock, fmt.Sprintf("%s %s%s: %s", candidate.reason, candidate.host, candidate.target, summaryOf(other)))
+	}
+	if exemption := c.exemptionFor(v); exemption != "" && (!isProtected || isOpenInStock) {
+		c.count("exempt: " + exemption)
+		return
+	}
+	c.fail(r, "gets %s, and from stock Caddy:\n%s", summaryOf(v), strings.Join(stock, "\n"))
+}
+
+func summaryOf(v visit) string {
+	return fmt.Sprintf("%d %.20q at %s (upstream %q, loop %t)", v.status, v.body, v.address, v.header.Get("X-Got"), v.isLoop)
+}
+
+// A candidate is a request whose response from stock Caddy is right for another one.
+type candidate struct {
+	request
+	reason string
+}
+
+func (c comparison) candidates(r request, v visit) (all []candidate) {
+	d := c.decider()
+	add := func(reason string, decided request, target string) {
+		if decided.target = target; target != "" && target != c.prefix && reachesHandlers(http1, target) {
+			all = append(all, candidate{decided, reason})
+		}
+	}
+	canonical := r
+	host, _ := d.Engine.Host("http", r.host)
+	canonical.host = cmp.Or(host.Canonical, r.host)
+	_, query := rawurl.CutQuery(r.target)
+	listed := c.listedIn(query)
+
+	forms := c.canonicalForms(d, r.target)
+	for _, form := range forms {
+		add("as canonical", canonical, form)
+	}
+	add("as sent", r, r.target)
+	if c.setting == "action pass" { // next to a raw backslash, stock Caddy would decode the whole path
+		add("as sent", r, strings.ReplaceAll(r.target, `\`, "%5C"))
+	}
+	for _, form := range forms {
+		add("as canonical, with listed parameters", canonical, withParams(form, listed))
+	}
+	keepingEnding, _ := d.With(config.Treat(policy.Path, policy.TrailingSlash, policy.Keep),
+		config.Treat(policy.Path, policy.IndexFile, policy.Keep)) // it only takes fixes away
+	if c.mayKeepEnding() {
+		for _, form := range c.canonicalForms(keepingEnding, r.target) {
+			add("as canonical, with its ending", canonical, withParams(form, listed))
+		}
+	}
+
+	// After a redirect the client has another address, and the same holds for that one.
+	if v.address != r.target && v.method == cmp.Or(r.method, http.MethodGet) {
+		redirected := r
+		redirected.target = v.address
+		// A browser sends no backslash, and takes it for a slash when it resolves a Location.
+		if !c.leadsTo(r, forms, v) && !strings.Contains(r.target, `\`) {
+			return all
+		}
+		for _, next := range c.candidates(redirected, visit{address: v.address}) {
+			all = append(all, candidate{next.request, "after a redirect"})
+		}
+	}
+	return all
+}
+
+// leadsTo reports whether stock Caddy redirects a request, or its canonical form, to the page at which a visit ends.
+func (c comparison) leadsTo(r request, forms []string, v visit) bool {
+	ends := c.canonicalForms(c.decider(), v.address)
+	for _, r.target = range append(forms, r.target) {
+		stock := c.follow(c.without, r)
+		if slices.ContainsFunc(c.canonicalForms(c.decider(), stock.address), func(end string) bool { return slices.Contains(ends, end) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// canonicalForms has two forms under handle_path, because the policy may apply to the whole path or to the rest of it.
+func (c comparison) canonicalForms(d *decide.Decider, target string) (forms []string) {
+	if whole, err := d.Engine.Target(target); err == nil {
+		forms = append(forms, whole.Canonical)
+	}
+	if rest, ok := strings.CutPrefix(target, c.prefix+"/"); ok && c.prefix != "" {
+		if below, err := d.Engine.Target("/" + rest); err == nil {
+			forms = append(forms, c.prefix+below.Canonical)
+		}
+	}
+	return forms
+}
+
+// mayKeepEnding reports a directive whose block or matcher may need an ending, or that has no gate.
+func (c comparison) mayKeepEnding() bool {
+	return c.place == withAMatcher || c.place == inHandlePath || c.lacksGate()
+}
+
+func (c comparison) lacksGate() bool { return c.isAlone && c.place == inANamedRoute }
+
+// listedIn returns the parameters of a query that drop or the tracking list removes.
+func (c comparison) listedIn(query string) string {
+	engine, _ := normalize.New(config.InEachLayer(c.policy, func(p *policy.Policy) { p.Query.Only = nil })) // Caddy has loaded it
+	return engine.Dropped("/" + query)
+}
+
+func withParams(target, params string) string {
+	if params == "" {
+		return target
+	}
+	return target + map[bool]string{true: "&", false: "?"}[strings.Contains(target, "?")] + params
+}
+
+// isSame compares the page, and the URL that the upstream got, but for cosmetic changes and listed parameters.
+func (c comparison) isSame(a, b visit) bool {
+	page := func(v visit) string {
+		body, _, _ := strings.Cut(v.body, "</title>") // a listing goes on with a random nonce
+		return fmt.Sprint(v.isLoop, v.status, v.err == nil, body, v.header["X-Error-Route"], v.header["X-Got-Body"])
+	}
+	got := func(v visit) string {
+		path, query := rawurl.CutQuery(v.header.Get("X-Got"))
+		isListed := func(param string) bool { return c.listedIn("?"+param) != "" }
+		return path + "?" + strings.Join(slices.DeleteFunc(strings.Split(strings.TrimPrefix(query, "?"), "&"), isListed), "&")
+	}
+	return (a.isLoop && b.isLoop) || (page(a) == page(b) && decide.IsCosmetic(got(a), got(b)))
+}
+
+// exemptionFor names the cases that the manual admits. None excuses a protected page that stock Caddy denies.
+func (c comparison) exemptionFor(v visit) string {
+	isByErrorRoute := func(header http.Header) bool { return header.Get("X-Error-Route") != "" }
+	fixesSlash := c.decider().Engine.Rules().Treatment(policy.Path, policy.TrailingSlash) == policy.Fix
+	switch {
+	case fixesSlash && slices.ContainsFunc(v.redirectHeaders, isByErrorRoute): // the handler cannot see that response
+		return "handle_errors redirects to a trailing slash"
+	case v.isLoop && c.lacksGate():
+		return "a loop without a gate"
+	}
+	return ""
+}
+
+func (c comparison) decider() *decide.Decider {
+	settings := config.Settings{Policy: c.policy}
+	if action, ok := strings.CutPrefix(c.setting, "action "); ok && action != "pass" {
+		settings.Action = policy.Action(action)
+	}
+	decider, _ := decide.New(settings) // Caddy has loaded it
+	return decider
 }
 
 // compareWrite reports whether a write reached an upstream, which must then have changed no other object.
@@ -152,47 +350,7 @@ func (c comparison) hasDefaultPolicy() bool {
 	return reflect.DeepEqual(c.policy, policy.Policy{Mode: policy.Tolerant, MaxLength: c.policy.MaxLength})
 }
 
-// isProtectedPageOpen reports whether stock Caddy gives the page too, for the target or its canonical form.
-func (c comparison) isProtectedPageOpen(r request) bool {
-	engine, _ := normalize.New(c.policy) // Caddy has loaded it
-	whole, _ := engine.Target(r.target)
-	belowPrefix, _ := engine.Target(withoutPrefix(r.target, c.prefix))
-	targets := []string{r.target, whole.Canonical, c.prefix + belowPrefix.Canonical}
-	if c.rule == "basic_auth but a key" && strings.HasSuffix(r.target, "?view=1") { // it opens every path
-		path, _ := rawurl.CutQuery(belowPrefix.Canonical)
-		targets = append(targets, c.prefix+path+"?view=1")
-	}
-	for _, r.target = range targets {
-		if r.target != "" && strings.Contains(c.follow(c.without, r).body, "PROTECTED") {
-			return true
-		}
-	}
-	return false
-}
-
-func (c comparison) isRefusedByPolicy(target string) bool {
-	settings := config.Settings{Policy: c.policy}
-	if action, ok := strings.CutPrefix(c.setting, "action "); ok {
-		settings.Action = policy.Action(action)
-	}
-	decider, _ := decide.New(settings) // Caddy has loaded it
-	return decider.Reference(withoutPrefix(target, c.prefix)).Refusal != nil
-}
-
-// isRedirectedByErrorRoute reports the one loop that the manual admits. An error route's file_server wants
-// back a slash that action redirect or a rule keeps from it, and the handler cannot see that answer.
-func (c comparison) isRedirectedByErrorRoute(r request, loop visit) bool {
-	if rules, _ := c.policy.Resolve(); rules.Treatment(policy.Path, policy.TrailingSlash) != policy.Fix {
-		return false
-	}
-	r.method, r.target = http.MethodGet, loop.address
-	next := c.send(c.with, r)
-	return loop.header.Get("X-Error-Route")+next.header.Get("X-Error-Route") != ""
-}
-
-// withoutPrefix returns what handle_path makes of a target, which it also cleans.
-func withoutPrefix(target, prefix string) string {
-	r := httptest.NewRequest(http.MethodGet, target, nil)
-	rewrite.Rewrite{StripPathPrefix: prefix}.Rewrite(r, caddy.NewReplacer())
-	return rawurl.TargetOf(r.URL)
+func (c comparison) isRejectedByPolicy(target string) bool {
+	d, _ := decide.New(config.Settings{Policy: c.policy, Action: policy.Action(strings.TrimPrefix(strings.TrimPrefix(c.setting, "dry_run"), "action "))})
+	return d.Reference(strings.TrimPrefix(target, c.prefix)).Rejection != nil
 }

@@ -59,23 +59,19 @@ func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
 
 func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 	password := " {\nann " + passwordHash(t) + "\n}\n"
-	const guard = "canonicalize {\npreset guard\n}\n"
 	e := startEdge(t, "basic_auth"+password+
 		"route {\n@ann {\npath /admin/*\nvars {http.auth.user.id} ann\n}\nrespond @ann 403\n"+guard+"}")
-	e.expectRefused(t, request{target: "/admin;x/a", header: asAnn()}, "path.path_param")
+	e.answered(t, request{target: "/admin;x/a", header: asAnn()}, http.StatusForbidden)
 
 	// By the time of the instance, the site has changed what led the request there.
 	const keyless, hideKey = "@keyless not header X-Key 1\n", "request_header -X-Key\n"
 	rule, keyHidden := "basic_auth /admin/*"+password, " {\nroute {\n"+hideKey+guard+"}\n}"
-	asksOrigin := "reverse_proxy " + startMockOrigin(t, routeLiterally).address + " {\nmethod GET\nrewrite /\n"
 	for name, site := range map[string]string{
 		"a refusal": "route {\n" + keyless + "respond @keyless 403\n" + hideKey + rule + guard + "}",
 		"a login":   keyless + "redir @keyless /login\n" + hideKey + rule + "handle {\n" + guard + "}",
 		"a matcher": rule + "@key header X-Key 1\nhandle @key" + keyHidden,
 		"a handle":  rule + keyless + "handle @keyless {\nfile_server\n}\nhandle" + keyHidden,
 		"the host":  "request_header Host backend.test\n" + rule + "handle {\n" + guard + "}",
-		"an answer": rule + asksOrigin +
-			"handle_response {\n" + guard + "reverse_proxy " + e.upstream.address + "\n}\n}",
 	} {
 		e.move(t)
 		e.load(t, adapt(t, fmt.Sprintf("http://example.com:%s {\n%s\nreverse_proxy %s\n}\nhttp://:%[1]s {\nabort\n}",
@@ -90,19 +86,32 @@ func TestAnInstanceAfterARuleServesHonestLinks(t *testing.T) {
 	e := startEdge(t, "basic_auth /admin/* {\nann "+passwordHash(t)+"\n}\nredir /blog /blog/\n"+
 		"@bare {\npath /\nquery \"\"\n}\nredir @bare /en\n@css path *.css\nhandle @css {\nfile_server\n}\n"+
 		"handle {\ncanonicalize {\nfix path_param trailing_slash tracking_param\n}\n}")
-	e.expectForwarded(t, "/docs/", "/docs", "/%62log/?utm_id=1", "/blog/", "/?utm_id=1", "/",
-		"/a.css;jsessionid=1", "/a.css")
-	expect(t, "Location", e.get(t, "/admin;jsessionid=1/a").header.Get("Location"), "/admin/a")
-
-	e.takeLog(t, handlerLogger)
-	e.expectRefused(t, request{method: http.MethodPost, target: "/admin;jsessionid=1/a"}, "path.path_param")
-	expect(t, "the hint", strings.HasPrefix(e.oneEntry(t, handlerLogger).Hint, "move the instance"), true)
+	e.expectForwarded(t, "/docs/", "/docs", "/%62log/?utm_id=1", "/blog/", "/?utm_id=1", "/")
+	e.answered(t, request{target: "/a.css;jsessionid=1"}, http.StatusNotFound) // from file_server, as for /a.css
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		r := request{method: method, target: "/admin;jsessionid=1/a"}
+		e.answered(t, r, http.StatusUnauthorized)
+		r.header = asAnn()
+		expect(t, method, e.proxied(t, r).target, "/admin/a")
+	}
 }
 
-func TestAnInstanceAfterARuleInAnErrorRoute(t *testing.T) {
+func TestALateDirectiveInAnErrorRouteMakesNoSubstantialChange(t *testing.T) {
 	e := startEdge(t, "error 500\nhandle_errors 500 {\nhandle /admin/* {\nrespond 403\n}\n"+
 		"handle {\ncanonicalize {\npreset guard\n}\nreverse_proxy UPSTREAM\n}\n}")
-	e.expectForwarded(t, "/admin;x/a", "/admin;x/a", "/public;x/a", "/public/a")
+	e.expectForwarded(t, "/admin;x/a", "/admin;x/a", "/%c3%a9", "/%C3%A9")
+}
+
+func TestADirectiveInHandleResponseAsksNoUpstreamTwice(t *testing.T) {
+	e, first := newEdge(t), startMockOrigin(t, routeLiterally)
+	proxy := "reverse_proxy " + first.address + " {\nhandle_response {\n" +
+		"canonicalize {\npreset guard\n}\nreverse_proxy UPSTREAM\n}\n}"
+	for earlier, want := range map[string]string{"": "/admin/a", "respond /admin/* 403\n": "/admin;jsessionid=1/a"} {
+		e.serve(t, earlier+proxy)
+		arrived := e.proxied(t, request{method: http.MethodDelete, target: "/admin;jsessionid=1/a"})
+		expect(t, "after "+earlier, arrived.target, want)
+		expect(t, "requests to the first upstream", len(first.take()), 1)
+	}
 }
 
 func TestAParameterThatAnEarlierRuleHasRead(t *testing.T) {
@@ -116,16 +125,15 @@ func TestAParameterThatAnEarlierRuleHasRead(t *testing.T) {
 	e.serve(t, site("utm_source=*", "fix tracking_param"))
 	e.expectForwarded(t, "/a?utm_source=ad", "/a")
 
-	// Nobody has said that the origin can do without this one, and the rule has admitted only a preview.
-	for _, action := range []string{"action rewrite", "action redirect 302", "action reject"} {
-		e.serve(t, site("preview=1", action+"\npreset cache\nquery {\nonly page\ndrop debug\n}"))
-		e.expectForwarded(t, "/a?preview=1&debug=1&page=2", "/a?page=2&preview=1")
-		expect(t, "with no such pair", e.proxied(t, request{target: "/a?x=1", header: asAnn()}).target, "/a")
+	// Any other change to the query is substantial, so the rule decides about the canonical form.
+	for lines, target := range map[string]string{
+		"query {\nonly page\n}":               "/a?view=1&page=2",
+		"query {\nparam * default 1\n}":       "/a?view=1",
+		"query {\nparam view repeats last\n}": "/a?view=1&view=staff",
+	} {
+		e.serve(t, site("view=1", lines))
+		e.answered(t, request{target: target}, http.StatusUnauthorized)
 	}
-	e.serve(t, site("preview=1", "query {\nparam * default 1\n}"))
-	e.expectForwarded(t, "/a?preview=1", "/a?preview=1")
-	e.serve(t, site("preview=", "fix empty_value"))
-	e.expectForwarded(t, "/a?preview=", "/a?preview=")
-	e.serve(t, site("view=public", "query {\nparam view repeats last\n}"))
-	e.expectRefused(t, request{target: "/a?view=public&view=staff"}, "query.repeated_name")
+	e.serve(t, site("preview=1", "query {\nonly page preview\ndrop debug\n}"))
+	e.expectForwarded(t, "/a?preview=1&debug=1&x=1&page=2", "/a?preview=1&page=2")
 }

@@ -39,7 +39,7 @@ func TestNoFixMakesACacheInFrontStoreAVisitorsPage(t *testing.T) {
 	const fixes = "canonicalize {\npreset guard\nfix index_file\npath {\nfix backslash encoded_slash\n}\n}\n"
 	for name, site := range map[string]string{
 		"first":           fixes + origin.proxy(),
-		"in handle":       "header X-Site 1\nhandle {\n" + fixes + origin.proxy() + "}",
+		"in handle":       "@css path *;*.css\nheader @css Cache-Control public\nhandle {\n" + fixes + origin.proxy() + "}",
 		"by a backup":     fixes + "error 502\nhandle_errors {" + origin.proxy() + "}",
 		"without a watch": strings.Replace(fixes, "{", "{\norigin_redirects keep", 1) + origin.proxy(),
 	} {
@@ -55,9 +55,6 @@ func TestNoFixMakesACacheInFrontStoreAVisitorsPage(t *testing.T) {
 			"Authorization": `/account;z.css /a/../account/index.html`,
 		} {
 			for target := range strings.FieldsSeq(targets) {
-				if name == "by a backup" && strings.HasSuffix(target, "index.html") {
-					continue // handle_errors gets the index file back
-				}
 				expect(t, name+": "+target, get(target, http.Header{field: {"Bearer alice"}}).body, "page of Bearer alice")
 				expect(t, name+": the next visitor of "+target, get(target, nil).body, "page of ")
 			}

@@ -14,10 +14,12 @@ import (
 // A visit is where a link has led.
 type visit struct {
 	response
-	address   string // the target in the address bar at the end
-	redirects int
-	isLoop    bool
-	err       error
+	method          string // of the last request
+	address         string // the target in the address bar at the end
+	redirects       int
+	isLoop          bool
+	redirectHeaders []http.Header
+	err             error
 }
 
 // asBrowserSends escapes what the WHATWG parser does.
@@ -37,16 +39,20 @@ func (e *edge) browse(link string) visit {
 	return followFrom(e.plain, request{target: asBrowserSends(link)})
 }
 
-// followFrom sends a GET as it is, and follows its redirects at the same address.
+// followFrom sends a request as it is, and follows its redirects at the same address.
 func followFrom(address string, r request) (v visit) {
 	const mostRedirects = 10
-	r.method, r.host = http.MethodGet, cmp.Or(r.host, "example.com")
+	r.method, r.host = cmp.Or(r.method, http.MethodGet), cmp.Or(r.host, "example.com")
 	for v.address = r.target; v.redirects <= mostRedirects; v.redirects++ {
-		r.target = v.address
+		r.target, v.method = v.address, r.method
 		v.response, v.err = sendHTTP1(address, r)
 		location := v.header.Get("Location")
 		if v.err != nil || location == "" {
 			return v
+		}
+		v.redirectHeaders = append(v.redirectHeaders, v.header)
+		if v.status != http.StatusPermanentRedirect && v.status != http.StatusTemporaryRedirect {
+			r.method, r.body = http.MethodGet, ""
 		}
 		if parts := rawurl.SplitReference(location); parts.Slashes != "" {
 			location = "//" + crawledHost + parts.RequestTarget()

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"math/big"
 	"net"
@@ -36,7 +37,8 @@ func TestMain(m *testing.M) {
 	}
 	home, err := os.MkdirTemp("", "caddytest")
 	if err == nil {
-		err = os.Setenv("XDG_DATA_HOME", home)
+		// Without the second, the tracing directive would send its spans to a port that is not ours.
+		err = errors.Join(os.Setenv("XDG_DATA_HOME", home), os.Setenv("OTEL_TRACES_EXPORTER", "none"))
 	}
 	if err != nil {
 		panic(err)

@@ -32,14 +32,14 @@ func TestPHPGetsThePathThatTheRulesJudged(t *testing.T) {
 	}
 }
 
-func TestAfterAnEarlierRewritePHPGetsNoPathThatARuleHasNotSeen(t *testing.T) {
+func TestAfterAnEarlierRewritePHPGetsTheCanonicalURL(t *testing.T) {
 	php, root := startPHP(t, printsRequestURI)
 	e := newEdge(t)
 	site := "canonicalize {\npreset guard\nfix tracking_param\n}\nroot * " + root + "\nphp_fastcgi " + php + "\n"
 	e.serve(t, "handle_path /app/* {\n"+site+"}")
-	expect(t, "as Caddy's matcher reads it", e.get(t, "/app/admin/x/..").body, "/app/admin")
+	expect(t, "a path that handle_path cleans", e.get(t, "/app/admin/x/..").body, "/app/admin/")
 	e.serve(t, "route {\nrewrite * /index.php?via=rewrite&{query}\n"+site+"}")
-	expect(t, "a path that the instance has not seen", e.get(t, "/admin;x/a?utm_id=1&b").body, "/admin;x/a?b")
+	expect(t, "a path that a rewrite has replaced", e.get(t, "/admin;x/a?utm_id=1&b").body, "/admin/a?b")
 }
 
 func TestPHPGetsThePathAsSentIfThePolicyLeavesItAlone(t *testing.T) {
@@ -56,15 +56,21 @@ func TestPHPGetsThePathAsSentIfThePolicyLeavesItAlone(t *testing.T) {
 	}
 }
 
-func TestTheOriginalPlaceholdersAndTheAccessLogStayAsSent(t *testing.T) {
+func TestTheOriginalPlaceholdersAreCanonicalAndTheAccessLogIsAsSent(t *testing.T) {
 	const target = "/a;x/%62%2Cc;y?utm_id=1&d"
 	placeholders := "respond `{orig_uri} {orig_path} {orig_query} {orig_?query} {orig_path.dir} {orig_path.file} " +
 		"{http.request.orig_uri.path.file_escaped} {http.request.orig_uri.path.0} {http.request.orig_uri.path.2}`"
 	e := startEdge(t, placeholders)
-	want := e.get(t, target).body
-	e.serve(t, "log\ncanonicalize {\nfix path_param tracking_param\n}\n"+placeholders)
-	expect(t, "the placeholders", e.get(t, target).body, want)
-	expect(t, "the access log", e.oneEntry(t, accessLogger).Request.URI, target)
+	want, cosmetic := e.get(t, "/a/b%2Cc?d").body, e.get(t, "/a%2cb?%7e").body
+	for _, earlier := range []string{"", "tracing\n"} {
+		e.serve(t, earlier+"log\ncanonicalize {\nfix path_param tracking_param\n}\nheader X-Raw {http.canonicalize.raw}\n"+placeholders)
+		res := e.get(t, target)
+		expect(t, "the placeholders", res.body, want)
+		expect(t, "the raw form", res.header.Get("X-Raw"), target)
+		expect(t, "the access log", e.oneEntry(t, accessLogger).Request.URI, target)
+		expect(t, "after a cosmetic change", e.get(t, "/a%2cb?%7e").body, cosmetic)
+		e.oneEntry(t, accessLogger)
+	}
 }
 
 func TestAnErrorRouteGetsThePathThatTheRulesJudged(t *testing.T) {
@@ -75,23 +81,12 @@ func TestAnErrorRouteGetsThePathThatTheRulesJudged(t *testing.T) {
 	}
 }
 
-func TestAnErrorRouteKeepsTheEndingThatItCouldAskFor(t *testing.T) {
-	const instance = "canonicalize {\npreset guard\nfix trailing_slash index_file\n}\n"
-	php, root := startPHP(t, "")
-	must(t, os.MkdirAll(filepath.Join(root, "wp-admin"), 0o755))
-	writeFile(t, root, "wp-admin/index.php", printsRequestURI)
-	e := startEdge(t, instance+"handle {\nroot * "+t.TempDir()+"\nfile_server\n}\n"+
-		"handle_errors 404 {\nroot * "+root+"\nphp_fastcgi "+php+"\n}")
-	expect(t, "PHP after the static files", e.expectPage(t, "/wp-admin/").body, "/wp-admin/")
-
+func TestAnErrorRouteGetsTheCanonicalEnding(t *testing.T) {
 	failover := "\nhandle {\nreverse_proxy " + freeAddress(t) + "\n}\nhandle_errors {\nreverse_proxy UPSTREAM\n}"
-	e.serve(t, instance+"basic_auth /admin/* {\nann "+passwordHash(t)+"\n}"+failover)
+	e := startEdge(t, "canonicalize {\npreset guard\nfix trailing_slash index_file\n}"+failover)
+	e.expectForwarded(t, "/x/../a;v/", "/a", "/%61/index.html", "/a")
+	e.serve(t, "canonicalize {\npreset guard\nkeep trailing_slash index_file\n}"+failover)
 	e.expectForwarded(t, "/x/../a;v/", "/a/", "/%61/index.html", "/a/index.html")
-
-	// No rule has judged /admin/, only /admin. A visitor who is denied needs no page.
-	e.expectForwarded(t, "/admin/", "/admin", "/admin/denied/", "/admin/denied")
-	e.serve(t, instance+startPrefixGuard(t, "/admin/")+failover)
-	e.expectForwarded(t, "/admin/", "/admin")
 }
 
 func TestPHPsOwnRedirectBringsNoDroppedParameterBack(t *testing.T) {
@@ -113,7 +108,19 @@ func TestTheHostsPlaceholdersAfterTracing(t *testing.T) {
 	for _, first := range []string{"", "tracing\n"} {
 		e.serve(t, first+"canonicalize {\nfix trailing_dot\n}\n"+
 			"respond `{host} {hostport} <{port}> {labels.0} {labels.1}`")
-		res := e.answered(t, request{target: "/", host: "A.test.:80"}, http.StatusOK)
-		expect(t, first, res.body, "a.test a.test <> test a")
+		for _, host := range []string{"A.test.:80", "A.test:80"} {
+			expect(t, first+host, e.answered(t, request{target: "/", host: host}, http.StatusOK).body, "a.test a.test <> test a")
+		}
+	}
+}
+
+func TestAPostToAFolderOfPHPKeepsItsBody(t *testing.T) {
+	php, root := startPHP(t, "")
+	writeTree(t, root, "blog/index.php")
+	writeFile(t, root, "blog/index.php", `<?php echo $_SERVER["REQUEST_URI"], json_encode($_POST);`)
+	e := newEdge(t)
+	for _, earlier := range []string{"", "tracing\n"} {
+		e.serve(t, earlier+"canonicalize {\nfix trailing_slash\n}\nhandle {\nroot * "+root+"\nphp_fastcgi "+php+"\n}")
+		expect(t, earlier, e.send(t, form("/blog/", "a=1")).body, `/blog/{"a":"1"}`)
 	}
 }

@@ -20,6 +20,8 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 		"its folder": files + "try_files {dir}index.html {dir}\n" + serve,
 		"a segment":  files + "try_files /{path.0}/index.html\n" + serve,
 		"a folder":   files + "@app path_regexp app ^/(\\w+)/\nrewrite @app /{re.app.1}/index.html\n" + serve,
+		"a pattern":  files + "@s url_pattern /:s/*\nrewrite @s /{http.url_pattern.pathname.s}/index.html\n" + serve,
+		"a suffix":   files + "uri strip_suffix " + standIn + "\nfile_server",
 		"its parent": files + "try_files {dir}../index.html\n" + serve,
 		"a map":      "root * " + dir + "/www/{area}\nrewrite * /index.html\n" + serve,
 		"orig_uri":   files + "rewrite * {orig_uri}\n" + serve,
@@ -45,14 +47,27 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 
 func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
 	e := newEdge(t)
-	for _, caddyfile := range []string{
-		e.caddyfile("canonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}"),
-		"&(backup) {\nreverse_proxy " + e.upstream.address + "\n}\n" +
-			e.caddyfile("canonicalize\nhandle_errors {\nhandle {\ninvoke backup\n}\n}"),
+	for _, site := range []string{
+		"canonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}",
+		"canonicalize\nhandle_errors {\nhandle {\ninvoke backup\n}\n}",
+		"tracing\ncanonicalize\nhandle_errors {\nreverse_proxy UPSTREAM\n}",
+		"canonicalize\nhandle_errors {\nintercept {\nhandle_response {\nreverse_proxy UPSTREAM\n}\n}\nrespond 400\n}",
+		"tracing\nhandle_path /admin/* {\ncanonicalize {\nprotect /files/*\n}\n}\nhandle_errors {\nreverse_proxy UPSTREAM\n}",
 	} {
-		e.load(t, adapt(t, caddyfile))
-		arrived := e.proxied(t, request{method: http.MethodPut, target: "/admin/files/%00?id=1", body: "text"})
-		expect(t, "what arrived", fmt.Sprint(arrived.method, arrived.target, arrived.body), "GET"+standIn)
+		e.move(t) // after a reload, the old config would take connections on its ports and drop them
+		e.load(t, adapt(t, "&(backup) {\nreverse_proxy "+e.upstream.address+"\n}\n"+e.caddyfile(site)))
+		targets := []string{"/admin/files/%00?id=1"}
+		if strings.Contains(site, "protect") {
+			targets = append(targets, "/admin/files;x/a") // the gate sees nothing wrong with this one
+		}
+		for _, target := range targets {
+			for _, method := range []string{http.MethodPut, http.MethodGet} {
+				e.send(t, request{method: method, target: target, body: "text"})
+				arrived := e.upstream.take()
+				expect(t, site+": requests", len(arrived), 1)
+				expect(t, site, fmt.Sprint(arrived[0].method, arrived[0].target, arrived[0].body), "GET"+standIn)
+			}
+		}
 	}
 
 	e.serve(t, "log\ncanonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}")
@@ -72,11 +87,6 @@ func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
 		log, err := os.ReadFile(e.logFile())
 		return err == nil && strings.Contains(string(log), `"X-Ban":["upgrade"]`)
 	})
-
-	// After tracing the method cannot be changed, so there is no error page for a write.
-	e.serve(t, "tracing\ncanonicalize\nhandle_errors {\nrewrite * /error.html\nreverse_proxy UPSTREAM\n}")
-	e.expectRefused(t, request{method: http.MethodDelete, target: "/%00"}, "path.nul")
-	e.expectForwarded(t, "/%00", "/error.html")
 }
 
 func TestErrorRoutesStillAnswerARefusal(t *testing.T) {

@@ -44,7 +44,8 @@ func TestAnOriginMayNeedTwoRedirectsAfterARule(t *testing.T) {
 			redirectTo(w, next)
 		}
 	})
-	expect(t, "a slash, then a pair", e.expectPage(t, "/a/").address, "/a/?lang=en")
+	expect(t, "a slash, then a pair", e.expectPage(t, "/a/").redirects, 0)
+	expectEqual(t, "what the upstream got", origin.takeTargets(), []string{"/a", "/a/", "/a/?lang=en"})
 
 	origin.setAnswer(routeWithRedirects)
 	e.serve(t, "forward_auth "+auth.address+" {\nuri /\n}\n"+

@@ -24,7 +24,7 @@ func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
 	for _, action := range []string{"action rewrite", "action redirect"} {
 		e.serve(t, "canonicalize {\n"+action+"\npreset guard\nfix tracking_param\nquery {\nonly page\n}\n}\n"+
 			"redir /echo /new{orig_?query} permanent\n"+
-			"redir /away //other.test/new{orig_?query} permanent"+origin.proxy())
+			"redir /away //www.example.com/new{orig_?query} permanent"+origin.proxy())
 		// This cache ignores the campaign, as many are set up to.
 		dir, cache := serverDir(t), freeAddress(t)
 		vcl := writeFile(t, dir, "front.vcl", `vcl 4.1;

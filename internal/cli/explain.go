@@ -41,8 +41,8 @@ func explanation(d *decide.Decider, input string) string {
 	shown := logtext.Printable(input)
 	v, marks := d.Reference(input), d.Engine.Explain(input)
 	// Where the raw path goes on, it can be disguised although the canonical one is not.
-	if v.Refusal != nil && v.Refusal.Cause.Finding == policy.Disguised {
-		cause := v.Refusal.Cause
+	if v.Rejection != nil && v.Rejection.Cause.Finding == policy.Disguised {
+		cause := v.Rejection.Cause
 		path, _ := rawurl.CutQuery(input[cause.Offset:])
 		marks = append(marks, normalize.Mark{Found: cause.Found, Offset: cause.Offset, Length: len(path)})
 	}
@@ -61,16 +61,16 @@ func explanation(d *decide.Decider, input string) string {
 	}
 	for _, f := range findings {
 		fmt.Fprintf(&out, "\n%s at offset %d: %s\n", f.Found, f.Offset, f.Finding.Meaning())
-		if v.Refusal != nil && f.Finding == policy.Disguised && v.Refusal.Cause.Found == f.Found {
-			fmt.Fprintf(&out, "  Rejected, because %s.\n", v.Refusal.Cause.Disguise)
+		if v.Rejection != nil && f.Finding == policy.Disguised && v.Rejection.Cause.Found == f.Found {
+			fmt.Fprintf(&out, "  Rejected, because %s.\n", v.Rejection.Cause.Disguise)
 			continue
 		}
 		fmt.Fprintf(&out, "  %s. To change that: %s\n", whatWasDone(f.Found, d.Action), howToChange(f.Mark, d.Action))
 	}
 
 	fmt.Fprintf(&out, "\nResult under policy %s: ", d.PolicyID)
-	if v.Refusal != nil {
-		fmt.Fprintf(&out, "rejected for %s; to admit: %s\n", v.Refusal.Cause.Found, v.Refusal.Hint)
+	if v.Rejection != nil {
+		fmt.Fprintf(&out, "rejected for %s; to admit: %s\n", v.Rejection.Cause.Found, v.Rejection.Hint)
 	} else {
 		fmt.Fprintf(&out, "%s\n%s\n", v.Outcome, logtext.Printable(cmp.Or(v.Location, v.Forward)))
 	}
@@ -106,7 +106,7 @@ func whatWasDone(f normalize.Found, action policy.Action) string {
 		return "Passed on under action pass"
 	case f.Treatment == policy.Keep:
 		return "Kept"
-	case action == policy.ActionReject && decide.Respells(f):
+	case action == policy.ActionReject && decide.IsAvoidable(f):
 		return "Refused under action reject"
 	case f.Treatment == policy.Replace:
 		return "Replaced with U+FFFD"

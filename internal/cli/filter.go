@@ -57,7 +57,7 @@ func (f *lineFilter) write(line lines.Line) error {
 	}
 	var decision decide.Decision
 	if line.IsTooLong {
-		decision.Refusal = decide.TooLong(policy.Target)
+		decision.Rejection = decide.TooLong(policy.Target)
 	} else if trimmed != "" {
 		d, routed, err := f.handlers.forInput(line.Text)
 		if err != nil {
@@ -69,9 +69,9 @@ func (f *lineFilter) write(line lines.Line) error {
 			decision.Forward = asCaddyForwards(routed)
 		}
 	}
-	if decision.Refusal != nil {
+	if decision.Rejection != nil {
 		f.hasRejected = true
-		f.tell(line, refusalText(decision.Refusal))
+		f.tell(line, refusalText(decision.Rejection))
 	}
 	_, err := f.out.WriteString(f.asText(decision.Forward) + "\n")
 	return err
@@ -123,7 +123,7 @@ func (f *lineFilter) tell(line lines.Line, message string) {
 	fmt.Fprintf(f.messages, "line %d: %s\n", line.Number, message)
 }
 
-func refusalText(r *decide.Refusal) string {
+func refusalText(r *decide.Rejection) string {
 	return fmt.Sprintf("%v; to admit: %s", &r.Cause, r.Hint)
 }
 

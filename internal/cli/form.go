@@ -34,7 +34,7 @@ func filterForm(cmd *cobra.Command, h *handlers, args []string) error {
 		if rejection.Finding == policy.TooLong {
 			return fmt.Errorf("%w: a pair may have %d MiB", err, longestFormPair>>20)
 		}
-		return errors.New(refusalText(decide.Refuse(*rejection)))
+		return errors.New(refusalText(decide.Reject(*rejection)))
 	}
 	if stray.isSeen {
 		cmd.PrintErrln("warning: a byte-order mark, a line break or a raw space is taken as part of the body")

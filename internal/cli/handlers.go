@@ -207,13 +207,26 @@ func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err
 	case parts.Slashes == "":
 		return h.instances[0].Decider, input, nil
 	}
-	r := decide.Request{
-		Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: parts.RequestTarget(),
+	for isRerouted := false; ; isRerouted = true {
+		sent := parts.RequestTarget()
+		r := decide.Request{Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: sent}
+		i, err := h.route(&r)
+		if parts.Target = r.Target; err != nil || i == audit.NoInstance {
+			return nil, parts.String(), err
+		}
+		if d = h.instances[i].Decider; !r.IsAltered || isRerouted {
+			return d, parts.String(), nil
+		}
+		// After a rewrite the policy applies to the URL as sent too, and Caddy may route the request again.
+		r.Routing, r.Sent = decide.CanReroute, sent
+		switch decision := d.Request(&r); {
+		case decision.Reroute != "":
+			parts.Target = decision.Reroute
+		case decision.Rejection != nil && d.Reference(r.Target).Rejection == nil:
+			parts.Target = sent
+			return d, parts.String(), nil
+		default:
+			return d, parts.String(), nil
+		}
 	}
-	i, err := h.route(&r)
-	parts.Target = r.Target
-	if err != nil || i == audit.NoInstance {
-		return nil, parts.String(), err
-	}
-	return h.instances[i].Decider, parts.String(), nil
 }

@@ -59,14 +59,14 @@ func IsNewPath(a, b string) bool {
 	return i < len(a) || j < len(b)
 }
 
-func isCosmeticQuery(a, b string) bool { return a == b || digestOfPairs(a) == digestOfPairs(b) }
+func isCosmeticQuery(a, b string) bool { return a == b || digestOfParams(a) == digestOfParams(b) }
 
 // digestSeed keeps a client from finding two queries with one digest.
 var digestSeed = rand.Uint64()
 
-// digestOfPairs adds up a hash of each pair, so that their order does not count. Sorting
+// digestOfParams adds up a hash of each pair, so that their order does not count. Sorting
 // them instead would let one request with thousands of pairs cost as much as ten.
-func digestOfPairs(query string) (sum uint64) {
+func digestOfParams(query string) (sum uint64) {
 	const oddBits = 0x9e3779b97f4a7c15
 	query = strings.TrimPrefix(query, "?")
 	hash, isInName := digestSeed, true

@@ -94,10 +94,10 @@ func TestHeaders(t *testing.T) {
 			header := http.Header{c.field: {c.value}}
 			decision := d.Request(&decide.Request{Scheme: "http", Host: "A.test:80", Target: "/", Header: header})
 			got := "="
-			for _, edit := range decision.HeaderEdits() {
+			for _, edit := range decision.HeaderEdits {
 				got = edit.Value
 			}
-			if r := decision.Refusal; r != nil {
+			if r := decision.Rejection; r != nil {
 				got = fmt.Sprint(r.Cause.Found, " at ", r.Cause.Offset)
 			}
 			if got != c.want || header.Get(c.field) != c.value {
@@ -117,7 +117,7 @@ func TestALocationIsNeverRedirectedAgain(t *testing.T) {
 				continue
 			}
 			redirects++
-			if second := d.Reference(first.Location); !second.GoesOn() || second.Forward != first.Forward {
+			if second := d.Reference(first.Location); !second.IsForwarded() || second.Forward != first.Forward {
 				t.Fatalf("%q gets %s, and that gets %s", target, summary(first), summary(second))
 			}
 		}
@@ -128,12 +128,12 @@ func TestALocationIsNeverRedirectedAgain(t *testing.T) {
 }
 
 // A fix that only respells can settle a complaint about spelling: once %7e is
-// decoded, it has no hex case to reject. Such refusals are left out.
+// decoded, it has no hex case to reject. Such rejections are left out.
 func TestUnderPassAFixNeverAdmitsARefusedTarget(t *testing.T) {
 	aboutSpelling := []policy.Finding{
 		policy.HexCase, policy.NeedlessEscape, policy.Unescaped, policy.PlusSpace, policy.Unsorted, policy.TooLong,
 	}
-	refusals := 0
+	rejections := 0
 	testkit.Check(t, 150, func(t *rapid.T) {
 		p := testkit.Policies().Draw(t, "policy")
 		before := newDecider(t, p, policy.ActionPass)
@@ -146,18 +146,18 @@ func TestUnderPassAFixNeverAdmitsARefusedTarget(t *testing.T) {
 				}
 				after := newDecider(t, before.Settings.With(config.Treat(c, f, policy.Fix)).Policy, policy.ActionPass)
 				for _, target := range targets {
-					refusal := before.Reference(target).Refusal
-					if refusal == nil || (!f.HidesInput() && slices.Contains(aboutSpelling, refusal.Cause.Finding)) {
+					rejection := before.Reference(target).Rejection
+					if rejection == nil || (!f.HidesInput() && slices.Contains(aboutSpelling, rejection.Cause.Finding)) {
 						continue
 					}
-					if refusals++; after.Reference(target).Refusal == nil {
-						t.Fatalf("%q is refused for %s, but not with fix %s", target, refusal.Cause.Found, f)
+					if rejections++; after.Reference(target).Rejection == nil {
+						t.Fatalf("%q is rejected for %s, but not with fix %s", target, rejection.Cause.Found, f)
 					}
 				}
 			}
 		}
 	})
-	if refusals < 2000 {
-		t.Errorf("only %d targets were refused", refusals)
+	if rejections < 2000 {
+		t.Errorf("only %d targets were rejected", rejections)
 	}
 }

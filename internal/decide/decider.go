@@ -23,26 +23,22 @@ type Decider struct {
 	Action   policy.Action // never empty
 	Redactor logtext.Redactor
 
-	// Engine judges under the policy, less what the action does not apply.
+	// Engine applies the policy, less what the action does not apply.
 	Engine *normalize.Normalizer
 
-	// campaign is Engine without drop and only, so that all it removes by name
-	// is tracking parameters. It is built when a redirect or a signature first needs it.
-	campaign func() *normalize.Normalizer
+	// These apply a part of the policy. Few sites need them, so each is built on first use.
+	campaign      engine // removes only tracking parameters by name
+	listed        engine // removes those and what drop lists, but ignores only
+	asSent        engine // for a signed request, which keeps its tracking parameters
+	keepingIndex  engine // keeps an index file, which is a name like any other to PUT and DELETE
+	keepingEnding engine // keeps a trailing slash too
+	keepingSlash  engine // keeps repeated slashes too
 
-	// forFiles decides about the names that PUT, DELETE and Destination give to files.
-	forFiles *Decider
-
-	// asForwarded judges a signed request, whose tracking parameters go on. Few sites ever need it.
-	asForwarded func() *normalize.Normalizer
-
-	signedNames, signedHeaders *nameset.Set // what the signed setting lists
-
-	// These are for an instance after an access rule.
-	keepingEnding, keepingPath, keepingPairs func() *Decider
-
-	urlFields []string // the request header fields that hold URLs
+	signedParams, signedHeaders *nameset.Set // what the signed setting lists
+	urlFields                   []string     // the request headers that hold URLs
 }
+
+type engine func() *normalize.Normalizer
 
 // New checks the settings and compiles them.
 func New(s config.Settings) (*Decider, error) {
@@ -51,16 +47,13 @@ func New(s config.Settings) (*Decider, error) {
 		return nil, err
 	}
 	d := &Decider{
-		Settings:  s,
-		PolicyID:  rules.ID(),
-		Action:    cmp.Or(s.Action, policy.ActionRewrite),
-		Redactor:  logtext.NewRedactor(s.Redact),
+		Settings:     s,
+		PolicyID:     rules.ID(),
+		Action:       cmp.Or(s.Action, policy.ActionRewrite),
+		Redactor:     logtext.NewRedactor(s.Redact),
+		signedParams: nameset.New(s.Signed), signedHeaders: nameset.NewIgnoringCase(s.Signed),
 		urlFields: []string{destinationField, ifField},
 	}
-	d.signedNames, d.asForwarded = nameset.New(s.Signed), sync.OnceValue(d.newForwardingEngine)
-	d.signedHeaders = nameset.NewIgnoringCase(s.Signed)
-	d.keepingEnding = sync.OnceValue(d.newKeepingEnding)
-	d.keepingPath, d.keepingPairs = sync.OnceValue(d.newKeepingPath), sync.OnceValue(d.newKeepingPairs)
 	for _, field := range s.Headers {
 		if field = http.CanonicalHeaderKey(field); !slices.Contains(d.urlFields, field) {
 			d.urlFields = append(d.urlFields, field)
@@ -73,18 +66,39 @@ func New(s config.Settings) (*Decider, error) {
 	if d.Engine, err = normalize.New(p); err != nil {
 		return nil, err
 	}
-	d.campaign = sync.OnceValue(func() *normalize.Normalizer {
-		engine, _ := normalize.New(withoutDrops(p)) // it only takes settings away
-		return engine
+	d.campaign = d.variant(func() policy.Policy { return withoutDrops(p) })
+	d.listed = d.variant(func() policy.Policy {
+		return config.InEachLayer(p, func(p *policy.Policy) { p.Query.Only = nil })
 	})
-	d.forFiles, err = d.newFileDecider()
-	return d, err
+	d.asSent = d.variant(func() policy.Policy { return config.WithoutProtect(asForwarded(d.Settings, d.Engine.Rules())) })
+	d.keepingIndex = d.keeping(p, policy.IndexFile)
+	d.keepingEnding = d.keeping(p, policy.TrailingSlash, policy.IndexFile)
+	d.keepingSlash = d.keeping(p, policy.TrailingSlash, policy.IndexFile, policy.RepeatedSlash)
+	return d, nil
 }
 
-// asForwarded returns the policy that judges under action pass. There the
-// upstream gets the raw URL, so the raw structure must be judged. With fix
-// encoded_slash, /a/..%2Fb would be judged as /b and accepted, but forwarded
-// unchanged.
+func (d *Decider) variant(p func() policy.Policy) engine {
+	return sync.OnceValue(func() *normalize.Normalizer {
+		variant, _ := normalize.New(p()) // it is nil if a protected path is too long without a fix
+		return cmp.Or(variant, d.Engine)
+	})
+}
+
+// keeping returns the engine that does not fix these findings in the path. It still rejects them if the policy does.
+func (d *Decider) keeping(p policy.Policy, findings ...policy.Finding) engine {
+	return d.variant(func() policy.Policy {
+		s := config.Settings{Policy: p}
+		for _, f := range findings {
+			if d.Engine.Rules().Treatment(policy.Path, f) == policy.Fix {
+				s = s.With(config.Treat(policy.Path, f, policy.Keep))
+			}
+		}
+		return s.Policy
+	})
+}
+
+// asForwarded returns the policy for action pass. There the upstream gets the raw URL, so the raw structure
+// must be checked. With fix encoded_slash, /a/..%2Fb would be accepted as /b, but forwarded unchanged.
 func asForwarded(s config.Settings, rules *policy.Rules) policy.Policy {
 	var lines []config.Line
 	for _, c := range []policy.Component{policy.Path, policy.Query} {

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
@@ -29,46 +30,37 @@ func (o Outcome) String() string { return outcomeNames[o] }
 // MarshalText returns the outcome's name.
 func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
-// A Decision is what one instance makes of a request: of its target, host,
-// header fields and form body, taken together.
+// A Decision is what one directive makes of a request: of its target, host,
+// headers and form body, taken together.
 type Decision struct {
-	Outcome Outcome
-	Refusal *Refusal
+	Outcome   Outcome
+	Rejection *Rejection
 
-	IsSpared bool // the request is signed, and its target goes on as it was sent
+	IsSpared bool // the request is signed, and its target is forwarded as it was sent
+	IsDetour bool // the client is redirected only because no internal redirect is possible
 
-	Canonical string // of the target; empty if the policy rejects it
-	Forward   string // the target that the upstream gets in the end; empty if none
-	Location  string // of a redirect
-	Host      string // that goes on
+	Canonical   string // of the target; empty if the policy rejects it
+	Forward     string // the target for the later handlers; empty if none
+	AsRequested string // Forward as a client would request it, so with any prefix that handle_path has stripped
+	Reroute     string // the target of an internal redirect, which must come before any other action
+	Location    string // of a redirect
+	Host        string // for the later handlers
 
 	TargetFindings, HostFindings normalize.Findings
+	otherFindings                []normalize.Found // in headers and the form body
 
-	// Few requests have these, and a Decision is allocated for each.
-	extras *extras
+	HeaderEdits []HeaderEdit
 }
 
-type extras struct {
-	edits    []HeaderEdit
-	findings []normalize.Found // in header fields and the form body
-}
+// IsForwarded reports whether the request reaches the next handler.
+func (d *Decision) IsForwarded() bool { return d.Outcome != Rejected && d.Outcome != Redirected }
 
-func (d *Decision) extra() *extras {
-	if d.extras == nil {
-		d.extras = new(extras)
-	}
-	return d.extras
-}
-
-// GoesOn reports whether the request reaches the next handler.
-func (d *Decision) GoesOn() bool { return d.Outcome != Rejected && d.Outcome != Redirected }
-
-// Findings yields what was found, each once. For a refusal that is only its cause.
+// Findings yields what was found, each once. For a rejection that is only its cause.
 func (d *Decision) Findings() iter.Seq[normalize.Found] {
 	return func(yield func(normalize.Found) bool) {
-		if d.Refusal != nil {
-			if d.Refusal.ReadErr == nil {
-				yield(d.Refusal.Cause.Found)
+		if d.Rejection != nil {
+			if d.Rejection.ReadErr == nil {
+				yield(d.Rejection.Cause.Found)
 			}
 			return
 		}
@@ -79,27 +71,28 @@ func (d *Decision) Findings() iter.Seq[normalize.Found] {
 				}
 			}
 		}
-		for i := 0; d.extras != nil && i < len(d.extras.findings); i++ {
-			if !yield(d.extras.findings[i]) {
-				return
-			}
-		}
+		slices.Values(d.otherFindings)(yield)
 	}
 }
 
-// RemovesFinalSlash reports whether fix trailing_slash has changed the target.
-func (d *Decision) RemovesFinalSlash() bool { return hasFixed(d.TargetFindings, policy.TrailingSlash) }
-
-// FixesEnding reports whether the path has lost a final slash or an index file.
+// FixesEnding reports whether the path has lost a trailing slash or an index file.
 func (d *Decision) FixesEnding() bool {
-	return d.RemovesFinalSlash() || hasFixed(d.TargetFindings, policy.IndexFile)
+	return d.Rejection == nil && hasFixed(d.TargetFindings, policy.TrailingSlash, policy.IndexFile)
 }
 
-// ShortensPath reports whether a dot segment, a path parameter or an index file is gone from the forwarded path.
+// ShortensPath reports whether the forwarded path lacks a dot segment, a path parameter or an index file.
 func (d *Decision) ShortensPath() bool {
-	found := d.TargetFindings
-	return d.Outcome == Rewritten &&
-		(hasFixed(found, policy.DotSegment) || hasFixed(found, policy.PathParam) || hasFixed(found, policy.IndexFile))
+	return (d.Outcome == Rewritten || d.Reroute != "") &&
+		hasFixed(d.TargetFindings, policy.DotSegment, policy.PathParam, policy.IndexFile)
+}
+
+func hasFixed(findings normalize.Findings, kinds ...policy.Finding) bool {
+	for f := range findings.All() {
+		if f.Treatment == policy.Fix && slices.Contains(kinds, f.Finding) {
+			return true
+		}
+	}
+	return false
 }
 
 // FindingNames returns the names of the findings, such as "path.hex_case".
@@ -111,8 +104,9 @@ func (d *Decision) FindingNames() []string {
 	return names
 }
 
-func (d *Decision) refuse(r *Refusal) {
-	d.Outcome, d.Refusal, d.Forward, d.Location = Rejected, r, "", ""
+func (d *Decision) reject(r *Rejection) {
+	d.Outcome, d.Rejection = Rejected, r
+	d.Forward, d.AsRequested, d.Reroute, d.Location = "", "", "", ""
 }
 
 // noteChange records that some part of the request is not canonical.
@@ -127,8 +121,8 @@ func (d *Decision) noteChange(action policy.Action) {
 	}
 }
 
-// A Refusal is a rejection, with the setting that would admit the request.
-type Refusal struct {
+// A Rejection has the cause, and the setting that would allow the request.
+type Rejection struct {
 	Cause normalize.Error
 	Hint  string
 
@@ -136,21 +130,27 @@ type Refusal struct {
 	ReadErr error
 }
 
-// Refuse returns the refusal for a finding that the policy rejects.
-func Refuse(cause normalize.Error) *Refusal {
-	if cause.Finding == policy.Disguised {
-		return &Refusal{Cause: cause, Hint: config.HintForDisguise(cause.Disguise)}
-	}
-	if cause.Finding == policy.RepeatedName {
-		return &Refusal{Cause: cause, Hint: config.HintForRepeats(cause.Param)}
-	}
-	return &Refusal{Cause: cause, Hint: config.HintToAdmit(cause.Found)}
+// rejecting returns the rejection of a finding that the policy would otherwise fix.
+func rejecting(c policy.Component, f policy.Finding, offset int, hint string) *Rejection {
+	found := normalize.Found{Component: c, Finding: f, Treatment: policy.Reject}
+	return &Rejection{Cause: normalize.Error{Found: found, Offset: offset}, Hint: hint}
 }
 
-// TooLong returns the refusal of input that is too long to be handed to the engine.
-func TooLong(c policy.Component) *Refusal {
+// Reject returns the rejection for a finding that the policy rejects.
+func Reject(cause normalize.Error) *Rejection {
+	if cause.Finding == policy.Disguised {
+		return &Rejection{Cause: cause, Hint: config.HintForDisguise(cause.Disguise)}
+	}
+	if cause.Finding == policy.RepeatedName {
+		return &Rejection{Cause: cause, Hint: config.HintForRepeats(cause.Param)}
+	}
+	return &Rejection{Cause: cause, Hint: config.HintToAdmit(cause.Found)}
+}
+
+// TooLong returns the rejection of input that is too long to be handed to the engine.
+func TooLong(c policy.Component) *Rejection {
 	found := normalize.Found{Component: c, Finding: policy.TooLong, Treatment: policy.Reject}
-	return Refuse(normalize.Error{Found: found})
+	return Reject(normalize.Error{Found: found})
 }
 
 // IsChange reports whether a finding was fixed or replaced.
@@ -158,9 +158,9 @@ func IsChange(f normalize.Found) bool {
 	return f.Treatment == policy.Fix || f.Treatment == policy.Replace
 }
 
-// Respells reports a change to the target that the client could have avoided,
+// IsAvoidable reports a change to the target that the client could have avoided,
 // and that actions redirect and reject therefore hold against it.
-func Respells(f normalize.Found) bool {
+func IsAvoidable(f normalize.Found) bool {
 	isInTarget := f.Component == policy.Path || f.Component == policy.Query
 	return isInTarget && IsChange(f) && !f.Finding.RidesAlong()
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,53 +23,48 @@ type HeaderEdit struct {
 	Value string
 }
 
-// HeaderEdits returns the values that change along with the request.
-func (d *Decision) HeaderEdits() []HeaderEdit {
-	if d.extras == nil {
-		return nil
-	}
-	return d.extras.edits
-}
-
 func (d *Decider) decideHeaders(decision *Decision, r *Request) {
 	for _, field := range d.urlFields {
 		for i, value := range r.Header[field] {
-			respelled, refusal := d.headerValue(decision, r, field, value)
-			if refusal != nil {
-				refusal.Cause.Component = policy.Header
-				decision.refuse(refusal)
+			normalized, rejection := d.headerValue(decision, r, field, value)
+			if rejection != nil {
+				rejection.Cause.Component = policy.Header
+				decision.reject(rejection)
 				return
 			}
-			if respelled == value {
+			if normalized == value {
 				continue
 			}
 			decision.noteChange(d.Action)
 			if d.Action != policy.ActionPass {
-				decision.extra().edits = append(decision.extra().edits, HeaderEdit{field, i, respelled})
+				decision.HeaderEdits = append(decision.HeaderEdits, HeaderEdit{field, i, normalized})
 			}
 		}
 	}
 }
 
-// headerValue refuses only a Destination, which would create a resource that
+// headerValue rejects only a Destination, which would create a resource that
 // no request can then fetch. Any other rejected URL is left as it is.
-func (d *Decider) headerValue(decision *Decision, r *Request, field, value string) (string, *Refusal) {
+func (d *Decider) headerValue(decision *Decision, r *Request, field, value string) (string, *Rejection) {
 	switch field {
 	case destinationField:
-		return d.forFiles.headerURL(decision, r, value, true)
+		return d.headerURL(decision, r, value, true)
 	case ifField:
-		return replaceTaggedURLs(value, func(url string) string {
-			url, _ = d.headerURL(decision, r, url, false)
-			return url
+		return listOrTaggedURL.ReplaceAllStringFunc(value, func(part string) string {
+			if part[0] != '<' || !strings.HasSuffix(part, ">") {
+				return part
+			}
+			url, _ := d.headerURL(decision, r, part[1:len(part)-1], false)
+			return "<" + url + ">"
 		}), nil
 	}
 	value, _ = d.headerURL(decision, r, value, false)
 	return value, nil
 }
 
-// headerURL respells a URL that names the request's host, or no host. A value
+// headerURL normalizes a URL that names the request's host, or no host. A value
 // such as "null" is a relative path only to a WebDAV server.
-func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestination bool) (string, *Refusal) {
+func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestination bool) (string, *Rejection) {
 	parts := rawurl.SplitReference(url)
 	var hostFindings normalize.Findings
 	switch {
@@ -85,15 +81,19 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 
 	var target normalize.Result
 	if parts.Target != "" { // an Origin has no path, and must not gain one
-		var err error
-		target, err = d.Engine.Reference(parts.RequestTarget())
-		refusal := refusalOf(err)
-		if refusal == nil && isDestination {
-			refusal = d.judgeDestination(parts.RequestTarget(), target, r)
+		engine := d.Engine
+		if isDestination {
+			engine = d.keepingIndex()
 		}
-		if refusal != nil {
-			refusal.Cause.Offset += len(url) - len(parts.Fragment) - len(parts.RequestTarget())
-			return url, refusal
+		var err error
+		target, err = engine.Reference(parts.RequestTarget())
+		rejection := rejectionOf(err)
+		if rejection == nil && isDestination {
+			rejection = d.checkDestination(parts.RequestTarget(), target, r)
+		}
+		if rejection != nil {
+			rejection.Cause.Offset += len(url) - len(parts.Fragment) - len(parts.RequestTarget())
+			return url, rejection
 		}
 		parts.Target = target.Canonical
 	}
@@ -105,14 +105,14 @@ func (d *Decider) headerURL(decision *Decision, r *Request, url string, isDestin
 	return parts.String(), nil
 }
 
-func (d *Decider) judgeDestination(sent string, res normalize.Result, r *Request) *Refusal {
-	if refusal := d.rejectRenaming(sent, res.Findings, true); refusal != nil {
-		return refusal
+func (d *Decider) checkDestination(sent string, res normalize.Result, r *Request) *Rejection {
+	if rejection := d.rejectRenaming(sent, res.Findings, true); rejection != nil {
+		return rejection
 	}
 	if d.Action == policy.ActionPass {
-		return d.refuseDisguisedDestination(sent, r.Target)
+		return d.rejectDisguisedDestination(sent, r.Target)
 	}
-	return d.refuseDisguisedDestination(res.Canonical, r.Target)
+	return d.rejectDisguisedDestination(res.Canonical, r.Target)
 }
 
 func schemeOf(parts rawurl.Parts, requestScheme string) string {
@@ -126,41 +126,12 @@ func (d *Decision) addHeaderFindings(findings normalize.Findings) {
 	for f := range findings.All() {
 		f.Component = policy.Header
 		isListed := func(listed normalize.Found) bool { return listed.Finding == f.Finding }
-		if f.Treatment != policy.Reject && !slices.ContainsFunc(d.extra().findings, isListed) {
-			d.extras.findings = append(d.extras.findings, f)
+		if f.Treatment != policy.Reject && !slices.ContainsFunc(d.otherFindings, isListed) {
+			d.otherFindings = append(d.otherFindings, f)
 		}
 	}
 }
 
-// replaceTaggedURLs respells each <URL> outside the parentheses of an If field
-// (RFC 4918 section 10.4). Inside them, <...> is a lock token and "..." an ETag.
-func replaceTaggedURLs(value string, respell func(string) string) string {
-	var out strings.Builder
-	isInList := false
-	for {
-		i := strings.IndexAny(value, `<"()`)
-		if i < 0 {
-			return out.String() + value
-		}
-		opener := value[i]
-		out.WriteString(value[:i+1])
-		value = value[i+1:]
-		if opener == '(' || opener == ')' {
-			isInList = opener == '('
-			continue
-		}
-		closer := `"`
-		if opener == '<' {
-			closer = ">"
-		}
-		text, rest, isClosed := strings.Cut(value, closer)
-		if !isClosed {
-			return out.String() + value
-		}
-		if opener == '<' && !isInList {
-			text = respell(text)
-		}
-		out.WriteString(text + closer)
-		value = rest
-	}
-}
+// listOrTaggedURL matches the parts of an If header (RFC 4918 section 10.4).
+// Inside the parentheses of a list, <...> is a lock token and "..." an ETag.
+var listOrTaggedURL = regexp.MustCompile(`\((?:"[^"]*"?|<[^>]*>?|[^)"<])*\)?|<[^>]*>?`)

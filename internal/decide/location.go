@@ -20,9 +20,9 @@ func IsRedirect(status int) bool {
 	return false
 }
 
-// A Site is the scheme and host that a request was sent to. A log may lack the
+// An Address is the scheme and host that a request was sent to. A log may lack the
 // host, and then every Location counts as on the site.
-type Site struct{ Scheme, Host string }
+type Address struct{ Scheme, Host string }
 
 // hostEngine gives all spellings of a host one form, whatever the policy keeps.
 var hostEngine = sync.OnceValue(func() *normalize.Normalizer {
@@ -37,7 +37,7 @@ func hasWebHost(parts rawurl.Parts) bool {
 	return isWeb && parts.Slashes != "" && parts.Userinfo == ""
 }
 
-func (s Site) isNamedBy(parts rawurl.Parts) bool {
+func (s Address) isNamedBy(parts rawurl.Parts) bool {
 	if !hasWebHost(parts) {
 		return false
 	}
@@ -49,7 +49,7 @@ func (s Site) isNamedBy(parts rawurl.Parts) bool {
 
 // Resolve returns the target that a client at base requests next, or false if
 // the Location leads to another site.
-func (s Site) Resolve(base, location string) (target string, isOnSite bool) {
+func (s Address) Resolve(base, location string) (target string, isOnSite bool) {
 	parts := rawurl.SplitReference(location)
 	basePath, _ := rawurl.CutQuery(base)
 	switch target = parts.RequestTarget(); {
@@ -104,17 +104,23 @@ func startsWithAuthority(reference string) bool {
 	return slashes >= 2
 }
 
-// MayPassForHost reports a decoded path that could lead off the site if it were
+// MayPassForHost reports a target whose decoded path could lead off the site if it were
 // copied into a Location, as file_server and "redir {path}" do. A backslash or a
 // tab counts wherever it stands, because file_server cleans /a/../\host first.
-func MayPassForHost(decodedPath string) bool {
-	return startsWithAuthority(decodedPath) || strings.Contains(decodedPath, `\`) || strings.Contains(decodedPath, "\t")
+func MayPassForHost(target string) bool {
+	for i := 1; i < len(target) && target[i] != '?'; i++ {
+		b, _ := rawurl.At(target, i)
+		if b == '\\' || b == '\t' || (i == 1 && (b == '/' || b == '\n' || b == '\r')) {
+			return true
+		}
+	}
+	return false
 }
 
-// KeepOnSite mends a Location that has been made of one of the request's decoded
-// paths, and that a browser would read as another site. An origin's own
+// KeepOnSite corrects a Location that has been made of the decoded path of
+// one of the targets, and that a browser would read as another site. An upstream's own
 // //cdn.example/ stays as it is.
-func KeepOnSite(location string, decodedPaths ...string) string {
+func KeepOnSite(location string, targets ...string) string {
 	if !startsWithAuthority(location) {
 		return location
 	}
@@ -124,8 +130,9 @@ func KeepOnSite(location string, decodedPaths ...string) string {
 	if !strings.HasPrefix(escaped, "//") {
 		return escaped + rest
 	}
-	for _, requested := range decodedPaths {
-		if !startsWithAuthority(requested) {
+	for _, target := range targets {
+		requested, _ := rawurl.CutQuery(target)
+		if requested = rawurl.Decode(requested); !startsWithAuthority(requested) {
 			continue
 		}
 		// An escape in the Location may be the request's own, or data that was decoded once.
@@ -141,4 +148,20 @@ func KeepOnSite(location string, decodedPaths ...string) string {
 func hostPart(reference string) string {
 	host, _ := rawurl.CutBefore(strings.TrimLeft(reference, "/\\\t\r\n"), "/\\?#\r\n")
 	return strings.TrimSpace(host)
+}
+
+// PlainFolders returns the folders at the start of a path that all servers read
+// alike, without a trailing slash. That is /api/v1 for /api/v1/a%00/b.
+func PlainFolders(path string) string {
+	const unreserved = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~"
+	end := 0
+	for i := 1; i < len(path) && path[0] == '/'; i++ {
+		switch {
+		case path[i] == '/' && strings.Trim(path[end+1:i], ".") != "":
+			end = i
+		case strings.IndexByte(unreserved, path[i]) < 0:
+			return path[:end]
+		}
+	}
+	return path[:end]
 }

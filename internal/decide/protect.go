@@ -10,8 +10,8 @@ import (
 
 // protect judges the path that goes on. The engine has judged the canonical one, so this is for any other.
 
-// refuseDisguise returns a refusal if a target or a whole URL could get round the rule of a protected path.
-func (d *Decider) refuseDisguise(input string) *Refusal {
+// rejectDisguise returns a rejection if a target or a whole URL could get round the rule of a protected path.
+func (d *Decider) rejectDisguise(input string) *Rejection {
 	if parts, isURL := rawurl.Split(input); isURL {
 		input = parts.RequestTarget()
 	}
@@ -21,27 +21,27 @@ func (d *Decider) refuseDisguise(input string) *Refusal {
 		return nil
 	}
 	found := normalize.Found{Component: policy.Path, Finding: policy.Disguised, Treatment: policy.Reject}
-	return Refuse(normalize.Error{Found: found, Disguise: disguise})
+	return Reject(normalize.Error{Found: found, Disguise: disguise})
 }
 
-func (d *Decider) judgeForwardedPath(decision *Decision) {
-	if decision.Refusal == nil && decision.Forward != decision.Canonical {
-		if refusal := d.refuseDisguise(decision.Forward); refusal != nil {
-			decision.refuse(refusal)
+func (d *Decider) checkForwardedPath(decision *Decision) {
+	if decision.Rejection == nil && decision.Forward != decision.Canonical {
+		if rejection := d.rejectDisguise(decision.Forward); rejection != nil {
+			decision.reject(rejection)
 		}
 	}
 }
 
-// refuseDisguisedDestination judges a Destination as it goes on. A relative one is never
+// rejectDisguisedDestination judges a Destination as it goes on. A relative one is never
 // plainly inside a protected path, and servers take it to start at the request's folder or at the root.
-func (d *Decider) refuseDisguisedDestination(destination, target string) *Refusal {
+func (d *Decider) rejectDisguisedDestination(destination, target string) *Rejection {
 	if strings.HasPrefix(destination, "/") {
-		return d.refuseDisguise(destination)
+		return d.rejectDisguise(destination)
 	}
 	path, _ := rawurl.CutQuery(target)
 	folder := path[:strings.LastIndexByte(path, '/')+1]
-	if refusal := d.refuseDisguise("/." + folder + destination); refusal != nil {
-		return refusal
+	if rejection := d.rejectDisguise("/." + folder + destination); rejection != nil {
+		return rejection
 	}
-	return d.refuseDisguise("/./" + destination)
+	return d.rejectDisguise("/./" + destination)
 }

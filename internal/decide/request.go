@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -19,10 +18,14 @@ type Request struct {
 	Header      http.Header // is only read
 	HeaderLimit int         // the server's max_header_size; 0 means Caddy's default
 
-	Sent string // the target as the client sent it, if that is known
-
 	IsAltered    bool // an earlier handler has changed the URL or the method
 	IsErrorRoute bool // the request has failed already, so it can only be rewritten
+
+	// These are for a directive that is not first.
+	Routing     Routing
+	Sent        string // the target before any handler changed it
+	KeepsEnding bool   // a trailing slash or an index file must stay
+	Carried     string // in a Followed request, the parameters that are there only for earlier rules
 }
 
 // NamesResource is false for "*" and "CONNECT host:port", which go through untouched.
@@ -38,33 +41,49 @@ func (d *Decider) Request(r *Request) Decision {
 	if !NamesResource(r.Method, r.Target) {
 		return Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
 	}
-	if namesFile(r.Method) {
-		d = d.forFiles
-	}
-	var decision Decision
-	if d.Action == policy.ActionReject && !r.IsErrorRoute && strings.HasPrefix(r.Target, "/") {
-		decision = d.requireCanonical(r.Target)
-	} else {
-		res, err := d.Engine.Target(r.Target)
-		decision = d.decideTarget(r.Target, res, err)
-	}
-	if decision.Refusal == nil && IsWrite(r.Method) {
-		d.checkWrite(&decision, r)
-	}
-	mayChange := decision.Outcome == Rewritten || (decision.Outcome == Unchanged && d.Settings.FormBody > 0)
-	if mayChange && d.Action != policy.ActionPass && d.IsSigned(r) {
-		d.spare(&decision, r.Target)
-	}
+	decision := d.decideTarget(r.Target, r)
 	if d.Action == policy.ActionRedirect {
 		d.redirect(&decision, r)
 	}
-	d.judgeForwardedPath(&decision)
-	if decision.Refusal == nil {
+	if decision.Rejection == nil {
 		d.decideHost(&decision, r)
 	}
-	if decision.GoesOn() && len(r.Header) > 0 {
+	if decision.Rejection == nil && r.Routing != NotRouted && d.Action != policy.ActionPass {
+		d.afterRouting(&decision, r)
+	}
+	if r.Routing != Followed { // the upstream has chosen that form, and not the client
+		d.checkForwardedPath(&decision)
+	}
+	if decision.IsForwarded() && len(r.Header) > 0 {
 		d.decideHeaders(&decision, r)
 	}
+	return decision
+}
+
+func (d *Decider) decideTarget(target string, r *Request) (decision Decision) {
+	engine := d.Engine
+	if namesFile(r.Method) {
+		engine = d.keepingIndex()
+	}
+	if isClients := !r.IsErrorRoute && r.Routing != Followed; d.Action == policy.ActionReject && isClients && strings.HasPrefix(target, "/") {
+		decision = d.requireCanonical(engine, target)
+	} else {
+		if r.KeepsEnding {
+			engine = d.keepingEnding()
+		}
+		res, err := engine.Target(target)
+		decision = d.decisionFor(target, res, err)
+	}
+	if decision.Outcome == Rewritten && IsWrite(r.Method) {
+		if rejection := d.rejectRenaming(target, decision.TargetFindings, namesFile(r.Method)); rejection != nil {
+			decision.reject(rejection)
+		}
+	}
+	mayChange := decision.Outcome == Rewritten || (decision.Outcome == Unchanged && d.Settings.FormBody > 0)
+	if mayChange && d.Action != policy.ActionPass && d.IsSigned(r) {
+		d.spare(&decision, target)
+	}
+	decision.AsRequested = decision.Forward
 	return decision
 }
 
@@ -75,26 +94,26 @@ func (d *Decider) Reference(input string) Decision {
 		return d.Request(&Request{Method: http.MethodGet, Target: input})
 	}
 	if d.Action == policy.ActionReject {
-		return d.requireCanonical(input)
+		return d.requireCanonical(d.Engine, input)
 	}
 	res, err := d.Engine.Reference(input)
-	decision := d.decideTarget(input, res, err)
-	d.judgeForwardedPath(&decision)
+	decision := d.decisionFor(input, res, err)
+	d.checkForwardedPath(&decision)
 	return decision
 }
 
-// refusalOf returns nil unless err is a rejection.
-func refusalOf(err error) *Refusal {
+// rejectionOf returns nil unless err is a rejection.
+func rejectionOf(err error) *Rejection {
 	if rejection, ok := errors.AsType[*normalize.Error](err); ok {
-		return Refuse(*rejection)
+		return Reject(*rejection)
 	}
 	return nil
 }
 
-func (d *Decider) decideTarget(input string, res normalize.Result, err error) Decision {
+func (d *Decider) decisionFor(input string, res normalize.Result, err error) Decision {
 	decision := Decision{Canonical: res.Canonical, Forward: res.Canonical, TargetFindings: res.Findings}
 	if err != nil {
-		decision.refuse(refusalOf(err))
+		decision.reject(rejectionOf(err))
 	} else if res.Canonical != input {
 		decision.noteChange(d.Action)
 	}
@@ -107,7 +126,7 @@ func (d *Decider) decideTarget(input string, res normalize.Result, err error) De
 func (d *Decider) decideHost(decision *Decision, r *Request) {
 	res, err := d.Engine.Host(r.Scheme, r.Host)
 	if err != nil {
-		decision.refuse(refusalOf(err))
+		decision.reject(rejectionOf(err))
 		return
 	}
 	decision.Host, decision.HostFindings = res.Canonical, res.Findings
@@ -126,9 +145,9 @@ func (d *Decider) decideHost(decision *Decision, r *Request) {
 	}
 }
 
-// escapeForTravel escapes only what cannot go on raw. A space or a control
+// escapeForTravel escapes only what cannot be forwarded raw. A space or a control
 // byte would break the request line. The others make net/url forget the path's
-// spelling, and so decode its %2F.
+// encoding, and so decode its %2F.
 func (d *Decider) escapeForTravel(input string) string {
 	if parts, ok := rawurl.Split(input); ok {
 		parts.Target = d.escapeForTravel(parts.RequestTarget())
@@ -146,9 +165,9 @@ func (d *Decider) escapeForTravel(input string) string {
 	return rawurl.Escape(path, digits(policy.Path), breaksPath) + rawurl.Escape(query, digits(policy.Query), breaksLine)
 }
 
-func isRespelled(findings normalize.Findings) bool {
+func hasAvoidableChange(findings normalize.Findings) bool {
 	for f := range findings.All() {
-		if Respells(f) {
+		if IsAvoidable(f) {
 			return true
 		}
 	}
@@ -156,86 +175,11 @@ func isRespelled(findings normalize.Findings) bool {
 }
 
 // requireCanonical is action reject. It names the first thing that a rewrite would have changed.
-func (d *Decider) requireCanonical(input string) Decision {
-	res, mark, err := d.Engine.FirstRespelling(input)
-	decision := d.decideTarget(input, res, err)
-	if decision.Outcome == Rewritten && isRespelled(res.Findings) {
-		mark.Treatment = policy.Reject
-		decision.refuse(&Refusal{
-			Cause: normalize.Error{Found: mark.Found, Offset: mark.Offset},
-			Hint:  config.HintToRewrite(mark),
-		})
+func (d *Decider) requireCanonical(engine *normalize.Normalizer, input string) Decision {
+	res, mark, err := engine.FirstRespelling(input)
+	decision := d.decisionFor(input, res, err)
+	if decision.Outcome == Rewritten && hasAvoidableChange(res.Findings) {
+		decision.reject(rejecting(mark.Component, mark.Finding, mark.Offset, config.HintToRewrite(mark)))
 	}
 	return decision
-}
-
-// redirect is action redirect. Where that is not safe, the rewrite stands.
-func (d *Decider) redirect(decision *Decision, r *Request) {
-	if decision.Outcome != Rewritten || !isRespelled(decision.TargetFindings) || !r.canFollowRedirect() {
-		return
-	}
-	// Removed pairs ride along, because analytics in the page read them.
-	location := withPairs(decision.Canonical, d.Engine.Dropped(r.Target))
-	leavesSite := strings.HasPrefix(location, "//")
-	if d.canBeRequested(location, r) && !leavesSite && !hasDotSegment(location) {
-		decision.Outcome, decision.Location = Redirected, location
-	}
-}
-
-// canBeRequested is false if the client of r would get 414 or 431 for a target.
-func (d *Decider) canBeRequested(target string, r *Request) bool {
-	length := len(target) + 2*strings.Count(target, "'") // a browser escapes each ' in a query
-	return length <= min(d.Engine.Rules().MaxLength(), r.roomForTarget())
-}
-
-// hasDotSegment finds one that the policy has kept. A browser would resolve it,
-// and so ask for another URL than the Location.
-func hasDotSegment(target string) bool {
-	path, _ := rawurl.CutQuery(target)
-	for segment := range strings.SplitSeq(path, "/") {
-		if segment = rawurl.Decode(segment); segment == "." || segment == ".." {
-			return true
-		}
-	}
-	return false
-}
-
-func withPairs(target, pairs string) string {
-	switch {
-	case pairs == "":
-		return target
-	case strings.Contains(target, "?"):
-		return target + "&" + pairs
-	}
-	return target + "?" + pairs
-}
-
-// WebSocket clients and Caddy's own subrequests follow no redirect. S3 and
-// WebDAV clients, which send credentials, drop them or have signed the old URL.
-var fieldsThatForbidRedirect = []string{"Upgrade", "Authorization", "Caddy-Templates-Include", "Caddy-Push"}
-
-func (r *Request) canFollowRedirect() bool {
-	for _, field := range fieldsThatForbidRedirect {
-		if len(r.Header[field]) > 0 {
-			return false
-		}
-	}
-	return IsRetrieval(r.Method) && !r.IsAltered && !r.IsErrorRoute
-}
-
-// roomForTarget returns how long a target can be before this client's request
-// with it would get 431.
-func (r *Request) roomForTarget() int {
-	const (
-		caddyDefault  = 16 << 10
-		fieldOverhead = 32  // as HTTP/2 and HTTP/3 count
-		requestLine   = 256 // the method, the version, and the pseudo-fields' overhead
-	)
-	room := cmp.Or(r.HeaderLimit, caddyDefault) - requestLine - len(r.Host)
-	for name, values := range r.Header {
-		for _, value := range values {
-			room -= len(name) + len(value) + fieldOverhead
-		}
-	}
-	return room
 }

@@ -5,11 +5,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/nameset"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
-	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 )
 
 // A signature covers the URL as it was sent, so a signed request is spared the
@@ -28,13 +26,13 @@ func (d *Decider) IsSigned(r *Request) bool {
 		}
 	}
 	_, query, _ := strings.Cut(r.Target, "?")
-	if d.signedNames.IsEmpty() && !strings.Contains(query, "SAMLRe") {
+	if d.signedParams.IsEmpty() && !strings.Contains(query, "SAMLRe") {
 		return false
 	}
 	var hasMessage, hasSignature bool
 	for pair := range strings.SplitSeq(query, "&") {
 		name := rawurl.PairName(pair)
-		if pair != "" && nameset.Matches(d.signedNames, name) {
+		if pair != "" && nameset.Matches(d.signedParams, name) {
 			return true
 		}
 		hasMessage = hasMessage || name == "SAMLRequest" || name == "SAMLResponse"
@@ -43,15 +41,15 @@ func (d *Decider) IsSigned(r *Request) bool {
 	return hasMessage && hasSignature
 }
 
-// spare lets a signed target go on as it was sent, if all that would change is cosmetic or a tracking parameter.
+// spare forwards a signed target as it was sent, if all that would change is cosmetic or a tracking parameter.
 func (d *Decider) spare(decision *Decision, target string) {
-	if decision.Outcome == Unchanged {
+	if decision.Outcome == Unchanged { // its form body may still be spared
 		decision.IsSpared = true
 		return
 	}
 	// Caddy's query matcher fails on a pair with a ; or a bad %, and so a rule would no longer match.
 	campaign := d.campaign().Dropped(target)
-	if _, err := url.ParseQuery(campaign); err != nil || !IsCosmetic(target, withPairs(decision.Canonical, campaign)) {
+	if _, err := url.ParseQuery(campaign); err != nil || !IsCosmetic(target, withParams(decision.Canonical, campaign)) {
 		return
 	}
 	asSent := d.escapeForTravel(target)
@@ -62,9 +60,9 @@ func (d *Decider) spare(decision *Decision, target string) {
 	if campaign == "" {
 		return
 	}
-	// A pair that is removed has not been judged, and these go on.
-	if _, err := d.asForwarded().Target(target); err != nil {
-		decision.refuse(refusalOf(err))
+	// A parameter that is removed has not been checked, and these are forwarded.
+	if _, err := d.asSent().Target(target); err != nil {
+		decision.reject(rejectionOf(err))
 	}
 }
 
@@ -81,11 +79,4 @@ func namesAsSpelled(target string) string {
 		i += width
 	}
 	return spelled.String()
-}
-
-// newForwardingEngine returns the engine of action pass, less protect, which the Decider's own engine judges.
-func (d *Decider) newForwardingEngine() *normalize.Normalizer {
-	p := config.WithoutProtect(asForwarded(d.Settings, d.Engine.Rules()))
-	engine, _ := normalize.New(p) // it only takes settings away
-	return engine
 }

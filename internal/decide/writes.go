@@ -25,32 +25,10 @@ func IsWrite(method string) bool {
 // namesFile reports a write for which /docs/index.html is a file, and not the page of /docs/.
 func namesFile(method string) bool { return IsWrite(method) && method != http.MethodPost }
 
-// newFileDecider returns the Decider for names of files, which is d unless that removes index files.
-func (d *Decider) newFileDecider() (*Decider, error) {
-	if d.Engine.Rules().Treatment(policy.Path, policy.IndexFile) != policy.Fix {
-		return d, nil
-	}
-	return d.With(config.Treat(policy.Path, policy.IndexFile, policy.Keep))
-}
-
-func (d *Decider) checkWrite(decision *Decision, r *Request) {
-	refusal := d.rejectRenaming(r.Target, decision.TargetFindings, namesFile(r.Method))
-	if refusal == nil && r.Sent != "" && r.Sent != r.Target {
-		// handle_path resolves dot segments itself, but FastCGI goes by the URL as sent, which is fixed too.
-		sent, _ := d.Engine.Target(r.Sent)
-		refusal = d.rejectRenaming(r.Sent, sent.Findings, namesFile(r.Method))
-	}
-	if refusal != nil {
-		decision.refuse(refusal)
-	}
-}
-
 // rejectRenaming returns a rejection if a fix would send a write to another name than its target's.
-func (d *Decider) rejectRenaming(target string, findings normalize.Findings, isFile bool) *Refusal {
-	reject := func(f policy.Finding, offset int) *Refusal {
-		found := normalize.Found{Component: policy.Path, Finding: f, Treatment: policy.Reject}
-		hint := config.Treat(policy.Path, f, policy.Keep).String()
-		return &Refusal{Cause: normalize.Error{Found: found, Offset: offset}, Hint: hint}
+func (d *Decider) rejectRenaming(target string, findings normalize.Findings, isFile bool) *Rejection {
+	reject := func(f policy.Finding, offset int) *Rejection {
+		return rejecting(policy.Path, f, offset, config.Treat(policy.Path, f, policy.Keep).String())
 	}
 	if d.Action == policy.ActionPass {
 		return nil
@@ -98,13 +76,4 @@ func FirstCutOfName(target string) int {
 		}
 	}
 	return -1
-}
-
-func hasFixed(findings normalize.Findings, finding policy.Finding) bool {
-	for f := range findings.All() {
-		if f.Finding == finding && f.Treatment == policy.Fix {
-			return true
-		}
-	}
-	return false
 }

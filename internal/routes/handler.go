@@ -21,8 +21,8 @@ type Handler struct {
 
 // A branch is routes that a handler may run, such as its handle_response.
 type branch struct {
-	routes      []*Route
-	isForErrors bool
+	routes                      []*Route
+	isForErrors, isForResponses bool
 }
 
 // UnmarshalJSON reads any handler, known or not.
@@ -47,7 +47,7 @@ func (h *Handler) UnmarshalJSON(text []byte) error {
 			return err
 		}
 		if found != nil {
-			h.branches = append(h.branches, branch{found, name == "errors"})
+			h.branches = append(h.branches, branch{found, name == "errors", name == "handle_response"})
 			h.members[name] = json.RawMessage("[]") // it still tells that there is such a branch
 		}
 	}

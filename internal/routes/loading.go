@@ -3,9 +3,12 @@ package routes
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/intercept"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
 // FromLoading returns the model of a server that Caddy is provisioning. Caddy
@@ -49,14 +52,22 @@ func fromRoute(source *caddyhttp.Route) *Route {
 // looks into. Another module may not be safe to read once it runs.
 func fromModule(module caddyhttp.MiddlewareHandler) *Handler {
 	h := &Handler{Name: caddy.GetModuleName(module)}
-	if subroute, ok := module.(*caddyhttp.Subroute); ok {
-		h.routes = fromList(subroute.Routes)
-		if subroute.Errors != nil {
-			h.branches = []branch{{fromList(subroute.Errors.Routes), true}}
+	var responses []caddyhttp.ResponseHandler
+	switch module := module.(type) {
+	case *caddyhttp.Subroute:
+		if h.routes = fromList(module.Routes); module.Errors != nil {
+			h.branches = []branch{{routes: fromList(module.Errors.Routes), isForErrors: true}}
 		}
+	case *reverseproxy.Handler:
+		responses = module.HandleResponse
+	case *intercept.Intercept:
+		responses = module.HandleResponse
+	}
+	for _, response := range responses {
+		h.branches = append(h.branches, branch{routes: fromList(response.Routes), isForResponses: true})
 	}
 	switch h.Name {
-	case "error", "file_server", "invoke", "reverse_proxy", "rewrite", "static_response", "vars":
+	case "error", "file_server", "headers", "invoke", "log_append", "reverse_proxy", "rewrite", "static_response", "vars":
 		if text, err := json.Marshal(module); err == nil {
 			_ = json.Unmarshal(text, &h.members) // it is an object
 		}
@@ -64,7 +75,7 @@ func fromModule(module caddyhttp.MiddlewareHandler) *Handler {
 	return h
 }
 
-// fromMatchers writes loaded matchers as JSON. All but host, path and not equal only themselves.
+// fromMatchers writes loaded matchers as JSON. All but host, path, file and not equal only themselves.
 func fromMatchers(sets []caddyhttp.MatcherSet) (written []caddy.ModuleMap) {
 	for _, set := range sets {
 		matchers := caddy.ModuleMap{}
@@ -72,7 +83,7 @@ func fromMatchers(sets []caddyhttp.MatcherSet) (written []caddy.ModuleMap) {
 			name := caddy.GetModuleName(matcher)
 			if not, ok := matcher.(*caddyhttp.MatchNot); ok {
 				matcher = fromMatchers(not.MatcherSets)
-			} else if name != "host" && name != "path" {
+			} else if !slices.Contains([]string{"host", "path", "file"}, name) {
 				matcher = fmt.Sprintf("%p", matcher)
 			}
 			matchers[name], _ = json.Marshal(matcher) // it holds only strings

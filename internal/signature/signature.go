@@ -13,8 +13,13 @@ import (
 // IsHeader reports a header such as X-Twilio-Signature. The name must be in
 // Go's canonical form, in which only the first letter of a word is a capital.
 func IsHeader(name string) bool {
-	return name == "Dpop" || strings.Contains(name, "Signature") || strings.Contains(name, "signature") ||
-		strings.Contains(name, "Hmac") || strings.Contains(name, "hmac")
+	return name == "Dpop" || hasWord(name, 's', "ignature") || hasWord(name, 'h', "mac")
+}
+
+// hasWord searches only once for a word in either case, because every header of a changed request is tried.
+func hasWord(name string, first byte, rest string) bool {
+	i := strings.Index(name, rest)
+	return i >= 0 && ((i > 0 && rawurl.ToLower(name[i-1]) == first) || hasWord(name[i+1:], first, rest))
 }
 
 var schemesWithoutURL = nameset.NewIgnoringCase(strings.Fields("Basic Bearer Token Negotiate NTLM"))

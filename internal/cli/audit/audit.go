@@ -159,8 +159,8 @@ func (a *Audit) classify(i int32) {
 	d := a.deciderOf(i)
 	r, decision := a.decide(d, i)
 	key := classKey{outcome: decision.Outcome, target: decision.TargetFindings, host: decision.HostFindings}
-	if decision.Refusal != nil {
-		key.refusal, key.hint = decision.Refusal.Cause.Found, decision.Refusal.Hint
+	if decision.Rejection != nil {
+		key.refusal, key.hint = decision.Rejection.Cause.Found, decision.Rejection.Hint
 	} else if isChangedBy(decision, r) {
 		key.listed = listedChanges(d, r.Target, decision)
 	}

@@ -103,14 +103,11 @@ func (a *Audit) loopOf(d *decide.Decider, i int32) (location string, undoing []c
 	if !decide.IsRetrieval(r.Method) || decision.Outcome == decide.Rejected {
 		return "", nil
 	}
-	x := decide.Exchange{
-		Site:   decide.Site{Scheme: r.Scheme, Host: r.Host},
-		Client: a.logged(i), Raw: r.Target, Sent: decision.Forward,
-	}
+	x := decide.NewExchange(decide.Address{Scheme: r.Scheme, Host: r.Host}, a.logged(i), r.Target, &decision)
 	for _, x.Location = range a.locations[i] {
 		next, _ := x.Resolve(x.Client, x.Location)
 		isOurOwn := next == decision.Location // the log may be from a time when the handler was on
-		if isOurOwn || !d.OriginRedirect(x).IsLoop {
+		if isOurOwn || !d.UpstreamRedirect(x).IsLoop {
 			continue
 		}
 		wanted := strings.TrimPrefix(next, a.prefix(i))

@@ -61,7 +61,7 @@ func (a *Audit) nameToSign(d *decide.Decider, i int32, trials map[string]*decide
 		trials[name] = trial
 	}
 	_, decision := a.decide(trial, i)
-	return name, decision.IsSpared && decision.Refusal == nil
+	return name, decision.IsSpared && decision.Rejection == nil
 }
 
 func signedLine(names ...string) config.Line {

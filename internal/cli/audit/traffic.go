@@ -128,10 +128,14 @@ func (t *traffic) headAt(i int32) *head { return &t.heads[t.entries[i].head] }
 // request returns an entry as it reaches its instance.
 func (t *traffic) request(i int32) decide.Request {
 	e, h := &t.entries[i], t.headAt(i)
-	return decide.Request{
+	r := decide.Request{
 		Method: h.method, Scheme: cmp.Or(h.scheme, "http"), Host: h.host, Header: h.header,
 		Target: t.targets.get(e.text)[e.routedAt:], IsAltered: e.isAltered,
 	}
+	if e.isAltered {
+		r.Routing, r.Sent = decide.CanReroute, t.logged(i)
+	}
+	return r
 }
 
 // logged returns the target that the client sent.

@@ -14,9 +14,9 @@ func checkAfterRule(s *site) {
 		}
 		s.report(Problem{
 			Kind: AfterRule,
-			Detail: fmt.Sprintf("The instance for %s runs after the choice to apply %s. That choice is made on the "+
-				"raw URL, so another spelling can get past it, and the instance must then redirect or refuse even an "+
-				"honest visitor. Move the instance out of handle, handle_path and route, and remove any order option "+
+			Detail: fmt.Sprintf("The instance for %s runs after the choice to apply %s. A changed URL must "+
+				"then go through the site twice. "+
+				"Move the instance out of handle, handle_path and route, and remove any order option "+
 				"for it. At the top level of the site it reads:",
 				where(in.Position), d),
 			Hint: s.atTopLevel(in),

@@ -104,21 +104,13 @@ func TestWhichProblemsWarnAtLoad(t *testing.T) {
 			t.Fatal(err)
 		}
 		model, _ := routes.Parse(config) // the adapter has written it
-		problems, err := check.AtLoad(func() *routes.Server { return model.Servers[0] })
 		var got []check.Kind
-		for _, p := range problems {
+		for _, p := range check.AtLoad(model.Servers[0]) {
 			got = append(got, p.Kind)
 		}
-		if fmt.Sprint(got) != want || err != nil {
-			t.Errorf("%s: got %v, %v; want %s", site, got, err, want)
+		if fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v, want %s", site, got, want)
 		}
-	}
-}
-
-func TestAFaultOfTheCheckIsOnlyAnError(t *testing.T) {
-	problems, err := check.AtLoad(func() *routes.Server { return nil })
-	if err == nil || problems != nil {
-		t.Errorf("got %v and %v, want only an error", problems, err)
 	}
 }
 

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"slices"
 	"sort"
 
@@ -18,15 +17,9 @@ const (
 )
 
 // AtLoad returns the directives of a server that never run, or never redirect as they are told to.
-// Advice must not stop a config from loading, so a fault of the check is only an error.
-func AtLoad(model func() *routes.Server) (problems []Problem, err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("checking the routes: %v", fault)
-		}
-	}()
+func AtLoad(server *routes.Server) (problems []Problem) {
 	known, isReported := rulesCache{}, map[Problem]bool{} // a named route gives a repeat for each invoke
-	for _, layout := range model().Sites() {
+	for _, layout := range server.Sites() {
 		s := &site{Site: layout}
 		for _, p := range s.problemsAtLoad(known) {
 			if p.Site = logtext.Printable(s.Name); !isReported[p] {
@@ -34,7 +27,7 @@ func AtLoad(model func() *routes.Server) (problems []Problem, err error) {
 			}
 		}
 	}
-	return problems, nil
+	return problems
 }
 
 func (s *site) problemsAtLoad(known rulesCache) (problems []Problem) {

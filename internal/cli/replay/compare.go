@@ -119,7 +119,9 @@ func statusText(a answer) string {
 	return strconv.Itoa(a.status)
 }
 
-func (p Pair) site() decide.Site { return decide.Site{Scheme: p.Request.Scheme, Host: p.Request.Host} }
+func (p Pair) site() decide.Address {
+	return decide.Address{Scheme: p.Request.Scheme, Host: p.Request.Host}
+}
 
 func (p Pair) shownLocation(a answer) string {
 	return p.Decider.Redactor.URL(p.scrubber.Replace(a.header.Get("Location")))
@@ -130,10 +132,9 @@ func (p Pair) isSentBack(canonical answer) bool {
 	if !decide.IsRedirect(canonical.status) {
 		return false
 	}
-	return p.Decider.OriginRedirect(decide.Exchange{
-		Site: p.site(), Client: p.Logged, Raw: p.Request.Target, Sent: p.Decision.Forward,
-		Location: canonical.header.Get("Location"),
-	}).IsLoop
+	x := decide.NewExchange(p.site(), p.Logged, p.Request.Target, &p.Decision)
+	x.Location = canonical.header.Get("Location")
+	return p.Decider.UpstreamRedirect(x).IsLoop
 }
 
 // leadsTo returns the canonical form of where a redirect leads, or "" for another answer.

@@ -4,6 +4,7 @@ package allocs
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -13,22 +14,18 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// A Handler is a module that has not been provisioned.
-type Handler interface {
-	caddy.Provisioner
-	caddyhttp.MiddlewareHandler
-}
-
-// Added returns the allocations that h adds to a request for a canonical
-// target, as Caddy prepares it on a server with or without an access log.
-func Added(h Handler, hasAccessLog bool) (float64, error) {
-	ctx, cancel := caddy.NewContext(caddy.Context{Context: context.Background()})
+// Added returns the allocations that a first directive with these JSON settings adds to a request
+// for a canonical target, as Caddy prepares it on a server with or without an access log.
+func Added(settings string, hasAccessLog bool) (float64, error) {
+	handler := json.RawMessage(`{"handler": "canonicalize", ` + settings + `}`)
+	server := &caddyhttp.Server{Routes: caddyhttp.RouteList{{HandlersRaw: []json.RawMessage{handler}}}}
+	ctx, cancel := caddy.NewContext(caddy.Context{Context: context.WithValue(context.Background(), caddyhttp.ServerCtxKey, server)})
 	defer cancel()
-	err := h.Provision(ctx)
+	err := server.Routes.Provision(ctx)
 	if err != nil {
 		return 0, err
 	}
-	server := new(caddyhttp.Server)
+	h := server.Routes[0].Handlers[0]
 	if hasAccessLog {
 		server.Logs = new(caddyhttp.ServerLogConfig)
 	}

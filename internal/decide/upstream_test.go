@@ -2,6 +2,7 @@ package decide_test
 
 import (
 	"cmp"
+	"net/http"
 	"testing"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
@@ -40,7 +41,9 @@ func TestOriginRedirect(t *testing.T) {
 		"relative, more segments":   {client: "/x//a/", location: "a/", want: "/x/a/"},
 		"relative, to another page": {client: "/a/b/", location: "c#d", want: "/a/c#d"},
 		"relative, same folder":     {client: "/a/%62", location: "c", want: "c"},
-		"below a stripped prefix":   {client: "/app/a?b=%2c", raw: "/a?b=%2c", location: "/app/a?b=%2C", want: "follow /a?b=%2C"},
+		"below a stripped prefix":   {client: "/app/a?b=%2c", raw: "/a?b=%2c", location: "/app/a?b=%2C", want: "follow /app/a?b=%2C"},
+		"without that prefix":       {client: "/app/a?b=%2c", raw: "/a?b=%2c", location: "/a?b=%2C", want: "follow /app/a?b=%2C"},
+		"with an added prefix":      {client: "/a?b=%2c", raw: "/v1/a?b=%2c", location: "/v1/a?b=%2C", want: "follow /a?b=%2C"},
 		"a campaign":                {client: "/a?utm_id=a$1|&cb=1&gclid=2", location: "/b?c#d", want: "/b?c&utm_id=a$1%7C&gclid=2#d"},
 		"a name that it has":        {client: "/a?utm_id=1&gclid=2", location: "b?utm%5Fid=3", want: "b?utm%5Fid=3&gclid=2"},
 		"an empty query":            {client: "/a?gclid=2", location: "/b?", want: "/b?gclid=2"},
@@ -48,11 +51,13 @@ func TestOriginRedirect(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, raw := newDecider(t, settings.Policy(t), c.action), cmp.Or(c.raw, c.client)
-			mend := d.OriginRedirect(decide.Exchange{
-				Site: decide.Site{Scheme: "http", Host: "a.test"}, Client: c.client, Raw: raw, Sent: d.Reference(raw).Forward,
-				Location: c.location, SetsCookie: c.setsCookie,
-			})
-			if got := cmp.Or(mend.Location, "follow "+mend.Follow.Target); got != c.want {
+			request := decide.Request{Method: http.MethodGet, Target: raw, Sent: c.client, Routing: decide.CanReroute}
+			x := decide.NewExchange(decide.Address{Scheme: "http", Host: "a.test"}, c.client, raw, new(d.Request(&request)))
+			if x.Location, x.CanRepeat = c.location, true; c.setsCookie {
+				x.Header = http.Header{"Set-Cookie": {"a=1"}}
+			}
+			reaction := d.UpstreamRedirect(x)
+			if got := cmp.Or(reaction.Location, "follow "+reaction.Follow); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
