@@ -26,6 +26,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush, print and remove
+    rules:
+      - path: caddytest/ # the harness is the tests' vocabulary, and no library
+        linters: [revive, staticcheck]
+        text: dot.imports|should have comment
 
 formatters:
   enable:
