@@ -82,14 +82,17 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		server = new(caddyhttp.Server)
 	}
 	h.logger, h.headerLimit = ctx.Logger(), server.MaxHeaderBytes
-	layout := layouts.Get(weak.Make(server), func() *reroute.Layout { // for the server's first directive
+	isFirstInServer := false
+	layout := layouts.Get(weak.Make(server), func() *reroute.Layout {
 		model := routes.FromLoading(server)
 		warnOfProblems(model, h.logger)
-		err = registerCollectors(ctx.GetMetricsRegistry())
+		isFirstInServer = true
 		return reroute.NewLayout(server, model)
 	})
-	if err != nil {
-		return err
+	if isFirstInServer {
+		if err := registerCollectors(ctx.GetMetricsRegistry()); err != nil {
+			return err
+		}
 	}
 	if h.Name != "" {
 		h.logger = h.logger.With(zap.String("name", h.Name))

@@ -36,9 +36,12 @@ func (h *Handler) reject(w http.ResponseWriter, r *http.Request, res *result, ha
 	// The leading folders let a matcher such as /api/* choose a page. An upstream
 	// must not get them, because its router may answer for any name in a protected folder.
 	target := standIn
-	if h.position.HasHarmlessErrorRoutes(r) {
+	switch {
+	case h.position.HasHarmlessErrorRoutes(r):
 		target = decide.PlainFolders(res.sent) + standIn
-	} else if !h.position.Disarm(r) {
+	case h.position.CanDisarm():
+		reroute.Disarm(r)
+	default:
 		w.WriteHeader(failure.StatusCode)
 		return nil
 	}

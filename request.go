@@ -34,17 +34,13 @@ func (h *Handler) decide(r *http.Request, state *requestState, isErrorRoute bool
 		IsErrorRoute: isErrorRoute, Carried: state.carried,
 	}
 	request.Target, request.Sent, request.IsAltered = readTargets(r, isErrorRoute)
-	request.Routing, request.KeepsEnding = h.routing(r, state, isErrorRoute)
+	request.Routing = h.routing(r, state, isErrorRoute)
 	res.target, res.sent, res.raw = request.Target, request.Sent, request.Target
 
 	res.Decision = h.decider.Request(&request)
-	if h.position.IsLate && res.FixesEnding() {
-		// /api/ must stay in "handle /api/*", or it would go to another upstream.
-		request.KeepsEnding = true
-		kept := h.decider.Request(&request)
-		if h.position.TellsApart(r, kept.Forward, res.Forward) || h.position.TellsApart(r, kept.AsRequested, res.AsRequested) {
-			res.Decision = kept
-		}
+	if h.position.IsLate && res.FixesEnding() && !h.position.StaysInBlocks(r, res.AsRequested, res.Forward) {
+		request.KeepsEnding = true // or /api/ would leave "handle /api/*" for another upstream
+		res.Decision = h.decider.Request(&request)
 	}
 	if res.Rejection == nil && decide.IsNewHost(r.Host, res.Host) && !h.position.StaysInSite(r, res.Host) {
 		res.RejectHost()
@@ -52,27 +48,20 @@ func (h *Handler) decide(r *http.Request, state *requestState, isErrorRoute bool
 	return res
 }
 
-// routing says what the earlier handlers allow. Where no gate can follow a redirect
-// back to a trailing slash, the slash must stay, or the client would go in circles.
-func (h *Handler) routing(r *http.Request, state *requestState, isErrorRoute bool) (_ decide.Routing, keepsEnding bool) {
+// routing says what the earlier handlers still allow.
+func (h *Handler) routing(r *http.Request, state *requestState, isErrorRoute bool) decide.Routing {
 	switch {
 	case state.isFollowed:
-		return decide.Followed, false
+		return decide.Followed
 	case !h.position.IsLate:
-		return decide.NotRouted, false
+		return decide.NotRouted
 	case isErrorRoute || h.position.IsInResponse:
-		return decide.Answered, false
-	case h.DryRun:
-		return decide.CanReroute, false
+		return decide.Answered
 	}
-	pass := reroute.PassOf(r)
-	switch {
-	case pass == nil || state.earlier != nil:
-		return decide.CannotReroute, true
-	case !pass.CanRepeat():
-		return decide.CannotReroute, false
+	if pass := reroute.PassOf(r); h.DryRun || (pass != nil && pass.CanRepeat() && state.watcher == nil) {
+		return decide.CanReroute
 	}
-	return decide.CanReroute, false
+	return decide.CannotReroute
 }
 
 // readTargets returns the request's target and the client's with their encoding
@@ -115,9 +104,10 @@ func scheme(r *http.Request) string {
 func (res *result) apply(r *http.Request) {
 	if res.Host != r.Host {
 		reroute.SetHost(r, res.Host)
-		if res.handler.position.IsLate { // r may be a copy, as after tracing, and placeholders read the original
+		// After tracing, r is a copy, and the placeholders read the request before it.
+		repl := reroute.Replacer(r)
+		if seen, _ := repl.GetString("http.request.hostport"); seen != res.Host {
 			host := &url.URL{Host: res.Host}
-			repl := reroute.Replacer(r)
 			repl.Set("http.request.hostport", res.Host)
 			repl.Set("http.request.host", host.Hostname())
 			repl.Set("http.request.port", host.Port())
@@ -129,7 +119,8 @@ func (res *result) apply(r *http.Request) {
 	if res.Forward != res.target {
 		reroute.SetTarget(r, res.target, res.Forward)
 	}
-	if res.AsRequested != res.sent && res.handler.Action != policy.ActionPass && !decide.IsCosmetic(res.sent, res.AsRequested) {
+	isChanged := res.AsRequested != res.sent && res.handler.Action != policy.ActionPass
+	if isChanged && !decide.IsCosmetic(res.sent, res.AsRequested) {
 		reroute.SetOriginal(r, res.sent, res.AsRequested)
 	}
 }

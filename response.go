@@ -20,13 +20,15 @@ type watcher struct {
 	isGate   bool // the directive is first, and runs the loop itself
 
 	watchesRedirects bool
-	mayLeave         bool // a Location that is made of the path could leave the site
-	hidesPath        bool // a cache in front may take the response for another page's
+	hasBody          bool
+	mayLeaveSite     bool // a Location that is made of the path could leave the site
+	mayDeceiveCache  bool // a cache in front may take the response for another page's
 
 	// The result that was reported after an internal redirect. A cache may run a pass in the background.
 	concluded atomic.Pointer[result]
 	hop       reroute.Hop // of the current pass
 	carried   string
+	unmarked  atomic.Pointer[http.Header] // a redirect's header before a loopMarker changed it
 
 	// What the dropped redirects leave to the final response.
 	cookies, vary []string
@@ -44,18 +46,18 @@ func newWatcher(r *http.Request, res *result, isFirstPass bool) *watcher {
 	mayLoop := isChanged || h.Action == policy.ActionRedirect
 	mayRepeat := isPlainRetrieval(r) || res.FixesEnding() // Caddy asks for a folder's slash before it reads a body
 	watchesRedirects := mayLoop && mayRepeat && isFirstPass && h.OriginRedirects != config.KeepRedirects
-	mayLeave := decide.MayPassForHost(res.sent) || (isChanged && decide.MayPassForHost(res.Forward))
-	if !watchesRedirects && !mayLeave && !res.ShortensPath() && res.Reroute == "" {
+	mayLeaveSite := decide.MayPassForHost(res.sent) || (isChanged && decide.MayPassForHost(res.Forward))
+	if !watchesRedirects && !mayLeaveSite && !res.ShortensPath() && res.Reroute == "" {
 		return nil
 	}
 
-	w := &watcher{first: res, watchesRedirects: watchesRedirects, mayLeave: mayLeave}
+	w := &watcher{first: res, watchesRedirects: watchesRedirects, mayLeaveSite: mayLeaveSite, hasBody: r.ContentLength > 0}
 	w.exchange = decide.NewExchange(decide.Address{Scheme: scheme(r), Host: res.Host}, res.sent, res.target, &res.Decision)
 	w.exchange.RequestHeader, w.exchange.HeaderLimit = r.Header, h.headerLimit
 	if pass := reroute.PassOf(r); pass != nil {
 		w.exchange.RequestHeader = pass.ClientHeader()
 	}
-	w.hidesPath = res.ShortensPath() && cachecontrol.HasCredentials(w.exchange.RequestHeader)
+	w.mayDeceiveCache = res.ShortensPath() && cachecontrol.HasCredentials(w.exchange.RequestHeader)
 	return w
 }
 
@@ -71,49 +73,55 @@ func isPlainRetrieval(r *http.Request) bool {
 // Prepare gives a fresh request the placeholders and the access log's fields of the first pass.
 func (w *watcher) Prepare(r *http.Request) {
 	state := newState(r)
-	state.result, state.earlier = *w.first, w
+	state.result, state.watcher = *w.first, w
 	res := &state.result
 	if res.Reroute != "" { // a client is redirected only if the fresh request reaches the directive
 		res.Outcome = decide.Rewritten
 	}
-	if state.isFollowed, state.carried = len(w.exchange.Followed) > 0, w.carried; state.isFollowed {
+	state.isDecided, state.isFollowed, state.carried = w.isGate, len(w.exchange.Followed) > 0, w.carried
+	if state.isFollowed {
 		res.target, res.sent, res.Forward, res.AsRequested = w.hop.Target, w.hop.Target, w.hop.Target, w.hop.Target
 	}
-	if state.isDecided = w.isGate; w.isGate {
+	if w.isGate {
 		res.apply(r)
 	}
 }
 
-// conclude joins the result of a later pass to the first one's, and reports whether that is still to be reported.
-func (w *watcher) conclude(res *result) bool {
+// conclude joins the result of a later pass to the first one's. It reports that, unless the request has been reported.
+func (w *watcher) conclude(res *result) {
 	first := w.first
 	res.Continue(&first.Decision)
 	res.raw, res.method, res.host = first.raw, first.method, first.host
-	if first.Outcome == decide.Redirected && res.handler == first.handler && res.IsForwarded() && w.concluded.Load() == nil {
+	if first.Reroute == "" || w.concluded.Load() != nil {
+		return
+	}
+	if first.Outcome == decide.Redirected && res.handler == first.handler && res.IsForwarded() {
 		res.Outcome, res.Location = decide.Redirected, first.Location
 	}
-	return first.Reroute != "" && w.concluded.CompareAndSwap(nil, res)
+	w.reportOnce(res)
+}
+
+func (w *watcher) reportOnce(res *result) {
+	if w.concluded.CompareAndSwap(nil, res) {
+		res.report()
+	}
 }
 
 // Inspect implements reroute.Guide.
 func (w *watcher) Inspect(status int, header http.Header, canRepeat bool) reroute.Hop {
-	if w.first.Reroute != "" && w.hop.Target == "" {
+	if isRerouted, isFirstPass := w.first.Reroute != "", w.hop.Target == ""; isRerouted && isFirstPass {
 		w.hop.Target = w.first.Reroute
 		if decide.IsNewHost(w.first.host, w.first.Host) {
 			w.hop.Host = w.first.Host
 		}
 		return w.hop
-	}
-	if w.first.Reroute != "" && w.concluded.Load() == nil { // the fresh request has reached no directive
+	} else if isRerouted { // in case the fresh request has reached no directive
 		res := *w.first
-		if res.Outcome = decide.Rewritten; w.concluded.CompareAndSwap(nil, &res) {
-			res.report()
-		}
+		res.Outcome = decide.Rewritten
+		w.reportOnce(&res)
 	}
-	if decide.IsRedirect(status) && len(header["Location"]) > 0 {
-		if w.inspectRedirect(status, header, canRepeat) {
-			return w.hop
-		}
+	if isRedirect(status, header) && w.inspectRedirect(status, header, canRepeat) {
+		return w.hop
 	}
 	if len(w.cookies) > 0 {
 		header["Set-Cookie"] = withCookies(w.cookies, header["Set-Cookie"])
@@ -121,36 +129,42 @@ func (w *watcher) Inspect(status int, header http.Header, canRepeat bool) rerout
 	cachecontrol.AddVary(header, w.vary)
 	if w.isPrivate {
 		cachecontrol.MakePrivate(header)
-	} else if w.hidesPath {
+	} else if w.mayDeceiveCache {
 		cachecontrol.MakePrivateUnlessShared(header)
 	}
 	return reroute.Hop{}
 }
 
+func isRedirect(status int, header http.Header) bool {
+	return decide.IsRedirect(status) && len(header["Location"]) > 0
+}
+
 func (w *watcher) inspectRedirect(status int, header http.Header, canRepeat bool) (isFollowed bool) {
 	h, x := w.first.handler, &w.exchange
-	if header.Get("Cache-Control") == unstoredMark {
-		header["Cache-Control"] = header["Cache-Control"][1:]
-	}
 	location := header.Get("Location")
-	if w.mayLeave {
+	if w.mayLeaveSite {
 		location = decide.KeepOnSite(location, w.first.sent, w.first.Forward, w.first.AsRequested)
 	}
 	switch res := w.concluded.Load(); {
 	case res != nil && res.Location == location: // it is our own
-		if !res.IsDetour {
+		if !res.IsFallback {
 			res.setRedirectLifetime(header)
 		}
 	case w.watchesRedirects:
-		keepsMethod := status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 		x.Status, x.Header, x.Location = status, header, location
-		x.CanRepeat = canRepeat && (keepsMethod || decide.IsRetrieval(w.first.method))
+		if unmarked := w.unmarked.Swap(nil); unmarked != nil {
+			x.Header = *unmarked
+		}
+		// A write is repeated only if the client would repeat it too, or if its unread body shows that nobody has acted on it.
+		keepsMethod := status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
+		x.CanRepeat = canRepeat && (decide.IsRetrieval(w.first.method) || keepsMethod || w.hasBody)
 		reaction := h.decider.UpstreamRedirect(*x)
-		if w.isPrivate = w.isPrivate || reaction.IsPrivate; reaction.Follow != "" {
+		w.isPrivate, location = w.isPrivate || reaction.IsPrivate, reaction.Location
+		if reaction.Follow != "" {
 			w.follow(reaction.Follow, header)
 			return true
 		}
-		if location = reaction.Location; reaction.IsRestored {
+		if reaction.IsRestored {
 			h.metrics.restored.Inc()
 		}
 	}
@@ -169,17 +183,18 @@ func (w *watcher) follow(target string, dropped http.Header) {
 	h.logFollowed(w.first, target)
 }
 
-// A redirectMarker keeps a cache between the gate and the directive from storing a redirect.
-// On a hit that cache would give it to the client, without the directive there to follow or correct it.
-type redirectMarker struct{}
+// A loopMarker keeps a cache between the gate and the directive from storing a redirect that
+// loops. On a hit that cache would give it to the client, without the directive there to follow it.
+type loopMarker struct {
+	*watcher
+	exchange decide.Exchange // a copy, because the cache may run this in the background
+}
 
-const unstoredMark = "no-store, until-canonicalize-sees-it"
-
-func (redirectMarker) Prepare(*http.Request) {}
-
-func (redirectMarker) Inspect(status int, header http.Header, _ bool) reroute.Hop {
-	if decide.IsRedirect(status) && len(header["Location"]) > 0 {
-		header["Cache-Control"] = append([]string{unstoredMark}, header["Cache-Control"]...)
+func (m *loopMarker) Inspect(status int, header http.Header, _ bool) reroute.Hop {
+	m.exchange.Location = header.Get("Location")
+	if isRedirect(status, header) && m.first.handler.decider.UpstreamRedirect(m.exchange).IsLoop {
+		m.unmarked.Store(new(header.Clone()))
+		header.Set("Cache-Control", "no-store")
 	}
 	return reroute.Hop{}
 }

@@ -21,7 +21,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		return h.serveErrorRoute(w, r, next)
 	}
 	state := stateOf(r)
-	if state.isDecided || (h.DryRun && state.earlier != nil) {
+	if state.isDecided || (h.DryRun && state.watcher != nil) {
 		return next.ServeHTTP(w, r)
 	}
 	state.isDecided = !h.DryRun
@@ -30,8 +30,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	*res = h.decide(r, state, false)
 	form := h.readForm(r, res)
 
-	isRerouted := res.Reroute != "" && !h.DryRun // then the next pass has the last word
-	if !isRerouted && (state.earlier == nil || state.earlier.conclude(res)) {
+	isRerouted := res.Reroute != "" && !h.DryRun
+	switch {
+	case isRerouted: // the next pass has the last word
+	case state.watcher != nil:
+		state.watcher.conclude(res)
+	default:
 		res.report()
 	}
 
@@ -41,15 +45,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	case res.Outcome == decide.Rejected:
 		return h.reject(w, r, res, form != nil)
 	case isRerouted:
-		reroute.PassOf(r).Attach(newWatcher(r, res, true))
+		pass := reroute.PassOf(r)
+		pass.Attach(newWatcher(r, res, true))
+		pass.Abandon()                      // or an earlier intercept could send the request to an upstream
 		return redirectOnce(w, res.Reroute) // the gate drops this response
-	case res.IsDetour:
+	case res.IsFallback:
 		return redirectOnce(w, res.Location)
 	case res.Outcome == decide.Redirected:
-		return h.redirect(w, res, state.earlier != nil)
+		return h.redirect(w, res, state.watcher != nil)
 	}
 	form.replaceBody(r, res)
-	return h.forward(w, r, next, res, state.earlier == nil)
+	return h.forward(w, r, next, res, state.watcher == nil)
 }
 
 // serveErrorRoute serves handle_errors. The request has failed and been counted, so this only rewrites it.
@@ -85,7 +91,7 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, next caddyhttp
 	res.apply(r)
 	if mayFollow && pass != nil {
 		pass.Attach(watcher)
-		return reroute.Watch(w, r, next, redirectMarker{})
+		return reroute.Watch(w, r, next, &loopMarker{watcher, watcher.exchange})
 	}
 	return reroute.Watch(w, r, next, watcher)
 }
@@ -94,7 +100,8 @@ func (h *Handler) forward(w http.ResponseWriter, r *http.Request, next caddyhttp
 // under which no earlier cache may store this response. The watcher then gives it its lifetime.
 func (h *Handler) redirect(w http.ResponseWriter, res *result, isAfterReroute bool) error {
 	w.Header().Set("Location", res.Location) // http.Redirect would clean the path
-	if w.Header().Set("Cache-Control", "no-store"); !isAfterReroute {
+	w.Header().Set("Cache-Control", "no-store")
+	if !isAfterReroute {
 		res.setRedirectLifetime(w.Header())
 	}
 	w.WriteHeader(cmp.Or(h.RedirectStatus, http.StatusPermanentRedirect))

@@ -2,11 +2,10 @@ package canonicalize
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
-
-	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/reroute"
@@ -20,7 +19,7 @@ type requestState struct {
 	isErrorDecided bool // the same, in handle_errors
 
 	// These are set in a pass that a watcher has started.
-	earlier    *watcher
+	watcher    *watcher
 	isFollowed bool   // its URL is the one that the upstream has redirected to
 	carried    string // as in a decide.Request
 }

@@ -268,7 +268,7 @@ func (c comparison) canonicalForms(d *decide.Decider, target string) (forms []st
 
 // mayKeepEnding reports a directive whose block or matcher may need an ending, or that has no gate.
 func (c comparison) mayKeepEnding() bool {
-	return c.Place == WithAMatcher || c.Place == InHandlePath || c.lacksGate()
+	return c.Place == WithAMatcher || c.Place == InHandlePath || c.Place == AfterAPlugin || c.lacksGate()
 }
 
 func (c comparison) lacksGate() bool { return c.isAlone && c.Place == InANamedRoute }

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/net/websocket"
 
+	"github.com/caddyserver/caddy/v2"
+
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
@@ -265,13 +267,16 @@ func TestAnEndingStaysWhereItKeepsARequestInItsBlock(t *testing.T) {
 	e := NewEdge(t)
 	const late = "canonicalize {\nfix trailing_slash index_file\n}\nreverse_proxy UPSTREAM\n"
 	for name, site := range map[string]string{
-		"a prefix":  "handle /api/* {\n" + late + "}",
-		"a pattern": "@api path_regexp ^/api/\nhandle @api {\n" + late + "}",
-		"nested":    "handle /a* {\nhandle /api/* {\n" + late + "}\n}",
+		"a prefix":   "handle /api/* {\n" + late + "}",
+		"a pattern":  "@api path_regexp ^/api/\nhandle @api {\n" + late + "}",
+		"a variable": "map {path} {area} {\n~^/api/ api\n}\n@api vars {area} api\nhandle @api {\n" + late + "}",
+		"nested":     "handle /a* {\nhandle /api/* {\n" + late + "}\n}",
 	} {
 		eachSiteForm(t, e, "", site+"\nrespond other", func(t *testing.T) {
-			t.Log(name)
-			e.ExpectForwarded(t, "/api/", "/api/", "/%61pi/index.html", "/api/index.html", "/api/a/", "/api/a")
+			e.ExpectForwarded(t, "/api/", "/api/", "/%61pi/index.html", "/api/index.html")
+			if name != "a variable" { // there the handler cannot tell, so every ending stays
+				e.ExpectForwarded(t, "/api/a/", "/api/a")
+			}
 		})
 	}
 	eachSiteForm(t, e, "", "handle_path /api/* {\n"+late+"}\nrespond other", func(t *testing.T) {
@@ -326,4 +331,61 @@ func TestNoFixOfTheHostGetsPastAHostsRule(t *testing.T) {
 
 	e.Serve(t, "request_header Host %61dmin.a.test\nroute {\ncanonicalize\n}")
 	e.ExpectRefused(t, Request{Target: "/"}, "host.host_spelling")
+}
+
+func TestAPostSurvivesARedirectBackToItsSlash(t *testing.T) {
+	e := NewEdge(t)
+	const fix = "canonicalize {\nfix trailing_slash\n}\n"
+	for _, site := range []string{
+		fix + "redir /docs /docs/", "redir /docs /docs/\nhandle {\n" + fix + "}", "test_read_body\n" + fix + "redir /docs /docs/ 308",
+	} {
+		e.Serve(t, site)
+		arrived := e.Proxied(t, Form("/docs/", "a=1"))
+		Expect(t, site, arrived.Method+" "+arrived.Target+" "+arrived.Body, "POST /docs/ a=1")
+	}
+}
+
+func TestAnEarlierInterceptSendsNoWriteTwice(t *testing.T) {
+	e := StartEdge(t, "intercept {\n@moved status 3xx\nhandle_response @moved {\nreverse_proxy UPSTREAM\n}\n}\nhandle {\ncanonicalize\n}")
+	for _, r := range []Request{{Method: http.MethodDelete, Target: "/%61"}, Form("/%61", "a=1")} {
+		e.Proxied(t, Request{Target: "/"}) // so that the proxy has a connection
+		arrived := e.Proxied(t, r)
+		Expect(t, r.Method, arrived.Target+" "+arrived.Body, "/a "+r.Body)
+	}
+}
+
+func TestTheSitesOwnCacheControlReachesARedirect(t *testing.T) {
+	origin := StartMockOrigin(t, func(w http.ResponseWriter, _ *http.Request) { RedirectTo(w, "/users/alice") })
+	e := StartEdge(t, "header ?Cache-Control no-store\nhandle {\ncanonicalize"+origin.Proxy()+"}")
+	ExpectEqual(t, "Cache-Control", e.Get(t, "/me?a=%2c").Header["Cache-Control"], []string{"no-store"})
+}
+
+func TestAMalformedTrackingParameterHidesNothingFromAnEarlierRule(t *testing.T) {
+	e := StartEdge(t, "@staff query view=staff\nroute {\nrespond @staff 403\ncanonicalize {\nfix tracking_param\n}\n}")
+	for _, value := range []string{"%zz", "a;b"} {
+		e.Answered(t, Request{Target: "/p?view=staff&utm_source=" + value}, http.StatusForbidden)
+		e.ExpectForwarded(t, "/p?utm_source="+value, "/p")
+	}
+}
+
+func TestAClientCannotSteerAFollowedRedirectPastProtect(t *testing.T) {
+	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) { RedirectTo(w, r.Referer()) })
+	e := StartEdge(t, "canonicalize {\nprotect /admin/* /back\nfix trailing_slash\n}"+origin.Proxy())
+	for _, referer := range []string{"/admin/%2e%2e/back", "/back/"} {
+		e.Send(t, Request{Target: "/./back", Header: http.Header{"Referer": {referer}}})
+		ExpectEqual(t, referer, origin.TakeTargets(), []string{"/back"})
+	}
+}
+
+func TestALaterChangeOfTheHostShowsInItsPlaceholder(t *testing.T) {
+	e := StartEdge(t, "header X-Site 1\nroute {\ncanonicalize\nrequest_header Host inner.test\nrespond {host}\n}")
+	Expect(t, "the host", e.Send(t, Request{Target: "/", Host: "A.test"}).Body, "inner.test")
+}
+
+func TestNamedRoutesInsideAndOutsideHandleResponseAreALoadError(t *testing.T) {
+	e := NewEdge(t)
+	config := Adapt(t, "&(a) {\n"+Guard+"}\n&(b) {\ncanonicalize\n}\n"+
+		e.Caddyfile("invoke /a/* a\nreverse_proxy /b/* UPSTREAM {\nhandle_response {\ninvoke b\n}\n}"))
+	err := caddy.Load(e.Confined(t, config), true)
+	Expect(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "write the directive into handle_response itself"), true)
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	_ "github.com/caddyserver/caddy/v2/modules/standard"
+	_ "github.com/caddyserver/caddy/v2/modules/standard" // the directives of a stock Caddy
 
-	_ "github.com/caddycanonicalize/caddy-canonicalize"
+	_ "github.com/caddycanonicalize/caddy-canonicalize" // and ours
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -73,9 +73,9 @@ func Expect[T comparable](t Checker, what string, got, want T) {
 type Edge struct {
 	Plain, secure string // addresses: HTTP/1.1, and TLS for HTTP/2 and HTTP/3
 	Dir           string
-	Upstream      *upstream
+	Upstream      *Upstream
 	Roots         *x509.CertPool
-	Clients       clients
+	Clients       Clients
 	LogRead       int
 }
 

@@ -50,7 +50,7 @@ type Response struct {
 	Body   string
 }
 
-type clients struct {
+type Clients struct {
 	h2 *http.Transport
 	h3 *http3.Transport
 }
@@ -65,10 +65,10 @@ type route struct {
 type routeKey struct{}
 
 // NewClients returns clients that connect to the edge, whatever host a request names.
-func NewClients(roots *x509.CertPool) clients {
+func NewClients(roots *x509.CertPool) Clients {
 	address := func(ctx context.Context) string { return ctx.Value(routeKey{}).(*route).address }
 	config := &tls.Config{RootCAs: roots, ServerName: "localhost"}
-	return clients{
+	return Clients{
 		h2: &http.Transport{
 			TLSClientConfig: config.Clone(), ForceAttemptHTTP2: true,
 			DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -87,7 +87,7 @@ func NewClients(roots *x509.CertPool) clients {
 	}
 }
 
-func (c clients) Close() {
+func (c Clients) Close() {
 	c.h2.CloseIdleConnections()
 	c.h3.Close()
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-// Each habit is the spelling on which some origin insists. Spelling twice changes no more than once.
+// Habits holds the forms on which some upstream insists. Applying one twice changes no more than once.
 var Habits = map[string]func(target string) string{
 	"lower-case hex": func(target string) string {
 		return regexp.MustCompile(`%[0-9a-fA-F]{2}`).ReplaceAllStringFunc(target, strings.ToLower)

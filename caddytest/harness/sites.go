@@ -69,7 +69,7 @@ func NewSiteKit(t *testing.T) *SiteKit {
 
 // AddUnusualParts adds what no model of a config could predict.
 func (k *SiteKit) AddUnusualParts() {
-	k.places = append(k.places, afterARewrite, InANamedRoute, afterAPlugin, afterTracing)
+	k.places = append(k.places, afterARewrite, InANamedRoute, AfterAPlugin, afterTracing)
 	password := " {\nann " + k.Hash + "\n}"
 	maps.Copy(k.Rules, map[string]string{
 		"url_pattern": "@admin url_pattern ADMIN/*\nbasic_auth @admin" + password,
@@ -207,7 +207,7 @@ const (
 
 	afterARewrite place = "after a rewrite"
 	InANamedRoute place = "in a named route"
-	afterAPlugin  place = "after a plugin that reads the body"
+	AfterAPlugin  place = "after a plugin that reads the body"
 	afterTracing  place = "after tracing"
 )
 
@@ -268,7 +268,7 @@ func (s GeneratedSite) Directives(instance string) string {
 		top = instance
 	case WithAMatcher:
 		top = "@some path /public/* /me/* /admin*\n" + strings.Replace(instance, "canonicalize", "canonicalize @some", 1)
-	case afterAPlugin:
+	case AfterAPlugin:
 		top = "test_read_body\n" + instance
 	case afterTracing:
 		top = "tracing\n" + instance

@@ -11,9 +11,9 @@ import (
 	"testing"
 )
 
-// An upstream records what it is sent, and answers with the target. It reads
+// An Upstream records what it is sent, and answers with the target. It reads
 // the request line itself, because net/http would refuse or respell some.
-type upstream struct {
+type Upstream struct {
 	Address string
 
 	mu       sync.Mutex
@@ -27,12 +27,12 @@ type Received struct {
 	isChunked, IsCutOff  bool
 }
 
-func StartUpstream(t testing.TB) *upstream {
+func StartUpstream(t testing.TB) *Upstream {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	t.Cleanup(func() { listener.Close() })
-	u := &upstream{Address: listener.Addr().String()}
+	u := &Upstream{Address: listener.Addr().String()}
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go u.serve(conn)
@@ -41,7 +41,7 @@ func StartUpstream(t testing.TB) *upstream {
 	return u
 }
 
-func (u *upstream) serve(conn net.Conn) {
+func (u *Upstream) serve(conn net.Conn) {
 	defer conn.Close()
 	wire := bufio.NewReader(conn)
 	for {
@@ -68,7 +68,7 @@ func (u *upstream) serve(conn net.Conn) {
 }
 
 // Take returns what has arrived since the last call.
-func (u *upstream) Take() []Received {
+func (u *Upstream) Take() []Received {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	taken := u.received

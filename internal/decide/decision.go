@@ -32,12 +32,15 @@ func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil 
 
 // A Decision is what one directive makes of a request: of its target, host,
 // headers and form body, taken together.
+//
+// Inside "handle_path /app/*", the request /app/%61?gclid=1 reaches the directive as /%61?gclid=1.
+// Under fix tracking_param, Forward is then /a, AsRequested is /app/a, and Reroute is /app/a?gclid=1.
 type Decision struct {
 	Outcome   Outcome
 	Rejection *Rejection
 
-	IsSpared bool // the request is signed, and its target is forwarded as it was sent
-	IsDetour bool // the client is redirected only because no internal redirect is possible
+	IsSpared   bool // the request is signed, and its target is forwarded as it was sent
+	IsFallback bool // the client is redirected only because no internal redirect is possible
 
 	Canonical   string // of the target; empty if the policy rejects it
 	Forward     string // the target for the later handlers; empty if none

@@ -51,7 +51,7 @@ func (d *Decider) Request(r *Request) Decision {
 	if decision.Rejection == nil && r.Routing != NotRouted && d.Action != policy.ActionPass {
 		d.afterRouting(&decision, r)
 	}
-	if r.Routing != Followed { // the upstream has chosen that form, and not the client
+	if r.Routing != Followed { // shouldFollow has checked that one
 		d.checkForwardedPath(&decision)
 	}
 	if decision.IsForwarded() && len(r.Header) > 0 {
@@ -65,10 +65,12 @@ func (d *Decider) decideTarget(target string, r *Request) (decision Decision) {
 	if namesFile(r.Method) {
 		engine = d.keepingIndex()
 	}
-	if isClients := !r.IsErrorRoute && r.Routing != Followed; d.Action == policy.ActionReject && isClients && strings.HasPrefix(target, "/") {
+	isFromClient := !r.IsErrorRoute && r.Routing != Followed
+	if d.Action == policy.ActionReject && isFromClient && strings.HasPrefix(target, "/") {
 		decision = d.requireCanonical(engine, target)
 	} else {
-		if r.KeepsEnding {
+		// Where a redirect back to the slash could not be followed, a client would go in circles.
+		if r.KeepsEnding || r.Routing == CannotReroute {
 			engine = d.keepingEnding()
 		}
 		res, err := engine.Target(target)

@@ -30,44 +30,60 @@ const (
 const moveToTop = "move the directive to the top of the site"
 
 func (d *Decider) afterRouting(decision *Decision, r *Request) {
-	isNewHost := IsNewHost(r.Host, decision.Host)
 	switch r.Routing {
 	case Followed:
 		decision.Forward, decision.AsRequested = withoutParams(r.Target, r.Carried), withoutParams(r.Sent, r.Carried)
-		return
 	case Answered:
-		if decision.AsRequested = r.Sent; isNewHost || !IsCosmetic(r.Target, decision.Forward) {
+		decision.AsRequested = r.Sent
+		if IsNewHost(r.Host, decision.Host) || !IsCosmetic(r.Target, decision.Forward) {
 			decision.Outcome, decision.Location = Passed, ""
 			decision.Forward, decision.Host = d.escapeForTravel(r.Target), r.Host
 		}
+	default:
+		d.routeAgain(decision, r)
+	}
+}
+
+func (d *Decider) routeAgain(decision *Decision, r *Request) {
+	requested := d.decideAsRequested(decision, r)
+	if requested.Rejection != nil {
+		decision.reject(requested.Rejection)
+		return
+	}
+	decision.AsRequested = requested.Forward
+	target, isNewHost := requested.Forward, IsNewHost(r.Host, decision.Host)
+	if !requested.IsSpared {
+		target = withParams(target, d.paramsForRules(r.Sent))
+	}
+	if !isNewHost && IsCosmetic(r.Sent, target) {
+		d.leaveEarlierRewrite(decision, r)
 		return
 	}
 
-	requested := d.decideAsRequested(decision, r)
-	routed := requested.Forward
-	if !requested.IsSpared { // an earlier rule may check a key that the upstream must not see
-		routed = withParams(routed, d.listed().Dropped(r.Sent))
-	}
+	decision.TargetFindings = requested.TargetFindings
 	switch {
-	case requested.Rejection != nil:
-		decision.reject(requested.Rejection)
-	case !isNewHost && IsCosmetic(r.Sent, routed):
-		decision.AsRequested = requested.Forward
-		d.leaveEarlierRewrite(decision, r)
 	case r.Routing == CanReroute:
+		decision.Reroute = target
 		if decision.Outcome != Redirected {
 			decision.Outcome = Rewritten
 		}
-		decision.TargetFindings, decision.AsRequested, decision.Reroute = requested.TargetFindings, requested.Forward, routed
 	case isNewHost:
 		decision.RejectHost()
-	case decision.Outcome == Redirected:
-	case d.isSafeLocation(routed, r):
-		decision.TargetFindings = requested.TargetFindings
-		decision.Outcome, decision.Location, decision.IsDetour = Redirected, routed, true
-	default:
+	case !d.isSafeLocation(target, r):
 		decision.reject(rejectingChange(requested.TargetFindings, moveToTop+"; its redirect to the client is not safe"))
+	case decision.Outcome != Redirected: // otherwise the client comes back with the canonical URL anyway
+		decision.Outcome, decision.Location, decision.IsFallback = Redirected, target, true
 	}
+}
+
+// paramsForRules returns the parameters that drop or the tracking list removes, because an earlier rule
+// may check a key that the upstream must not see. A malformed one would make Caddy's query matcher fail.
+func (d *Decider) paramsForRules(target string) string {
+	params := d.listed().Dropped(target)
+	if _, err := url.ParseQuery(params); err != nil {
+		return ""
+	}
+	return params
 }
 
 // decideAsRequested returns the decision about the target as the client sent it.
@@ -100,7 +116,8 @@ func (d *Decider) leaveEarlierRewrite(decision *Decision, r *Request) {
 	newPath, newQuery := rawurl.CutQuery(decision.Forward)
 	if IsNewPath(path, newPath) { // slashes are harmless, as in "rewrite * /app/{uri}"
 		res, err := d.keepingSlash().Path(path)
-		if newPath = res.Canonical; IsNewPath(path, newPath) {
+		newPath = res.Canonical
+		if IsNewPath(path, newPath) {
 			const cause = "; an earlier rewrite makes a URL that is not canonical"
 			decision.reject(cmp.Or(rejectionOf(err), rejectingChange(res.Findings, moveToTop+cause)))
 			return

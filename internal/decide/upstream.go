@@ -75,7 +75,8 @@ func (d *Decider) UpstreamRedirect(x Exchange) Reaction {
 	}
 	wanted := d.findLoop(x)
 	reaction := d.restoreCampaign(x.locationForClient(), x)
-	if reaction.IsLoop = wanted != ""; reaction.IsLoop && d.shouldFollow(x, wanted, reaction.Location) {
+	reaction.IsLoop = wanted != ""
+	if reaction.IsLoop && d.shouldFollow(x, wanted, reaction.Location) {
 		return Reaction{IsLoop: true, Follow: wanted, IsPrivate: x.isPrivate(wanted)}
 	}
 	return reaction
@@ -85,7 +86,7 @@ func (d *Decider) UpstreamRedirect(x Exchange) Reaction {
 // the client's. The upstream has not seen them and so cannot repeat them, but an earlier rule may need them.
 func (d *Decider) CarryForRules(followed, client string) (target, carried string) {
 	_, query, _ := strings.Cut(followed, "?")
-	carried = paramsNotIn(d.listed().Dropped(client), query)
+	carried = paramsNotIn(d.paramsForRules(client), query)
 	return withParams(followed, carried), carried
 }
 
@@ -144,14 +145,18 @@ func (d *Decider) findLoop(x Exchange) (wanted string) {
 // shouldFollow is false if the client ought to see the redirect, and can get
 // past it. location is what the client would be given.
 func (d *Decider) shouldFollow(x Exchange, wanted, location string) bool {
-	if !x.CanRepeat || len(x.Followed) >= mostFollowed {
+	// A client can steer a redirect, as by its Referer, so that must not lead around a rule.
+	below := strings.TrimPrefix(wanted, x.stripped)
+	addsDots := firstDotSegment(wanted, false) >= 0 && firstDotSegment(x.Forwarded, false) < 0
+	mayBypass := IsNewPath(wanted, x.Forwarded) && (addsDots || d.rejectDisguise(below) != nil)
+	if mayBypass || !x.CanRepeat || len(x.Followed) >= mostFollowed {
 		return false
 	}
 	next, _ := x.Resolve(x.Client, location)
 	if d.addressOf(next) == d.addressOf(x.Client) || len(x.Followed) > 0 { // the client would go in circles
 		return true
 	}
-	request := Request{Method: http.MethodGet, Target: strings.TrimPrefix(wanted, x.stripped), Header: x.RequestHeader}
+	request := Request{Method: http.MethodGet, Target: below, Header: x.RequestHeader}
 	switch there := d.Request(&request); {
 	case there.IsSpared: // only the client can sign the other URL
 		return false

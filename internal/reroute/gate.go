@@ -40,7 +40,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 	return err
 }
 
-func (g *gate) serveDirective(d *decide.Decider) {
+func (g *gate) addDirective(d *decide.Decider) {
 	const mostEngines = 16 // asking more would cost as much as the loop
 	if !slices.Contains(g.engines, d.Engine) {
 		g.engines = append(g.engines, d.Engine)

@@ -1,6 +1,7 @@
 package reroute
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
@@ -52,6 +53,10 @@ func (l *Layout) Locate(ctx caddy.Context, d *decide.Decider) (*Position, error)
 			mistaken.Place = routes.Place{IsLate: true}
 		}
 	}
+	if p.IsMixed && p.address.IsIn(routes.InNamedRoutes) && !d.Settings.DryRun {
+		return nil, errors.New("named routes with canonicalize are invoked both inside handle_response and outside it, " +
+			"and the handler cannot tell them apart; write the directive into handle_response itself")
+	}
 	if !p.IsLate || p.IsInResponse || d.Settings.DryRun {
 		return p, nil
 	}
@@ -60,8 +65,10 @@ func (l *Layout) Locate(ctx caddy.Context, d *decide.Decider) (*Position, error)
 		if err != nil {
 			return nil, err
 		}
-		if p.LacksGate = p.LacksGate || g == nil; g != nil {
-			g.serveDirective(d)
+		if g == nil {
+			p.LacksGate = true
+		} else {
+			g.addDirective(d)
 		}
 	}
 	return p, nil
@@ -90,10 +97,11 @@ func (l *Layout) trace(modules []caddy.Module) *Position {
 	for i, handler := range around {
 		var list caddyhttp.RouteList
 		if subroute, ok := handler.(*caddyhttp.Subroute); ok {
-			if list = subroute.Routes; l.siteGates[subroute] != nil {
-				list = l.siteGates[subroute].routes
+			list, p.hasOwnErrorRoutes = subroute.Routes, p.hasOwnErrorRoutes || subroute.Errors != nil
+			if g := l.siteGates[subroute]; g != nil {
+				list = g.routes
 			}
-			if p.isCaught = p.isCaught || subroute.Errors != nil; i == 0 {
+			if i == 0 {
 				p.site = subroute
 			}
 		}

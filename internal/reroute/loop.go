@@ -8,6 +8,8 @@ package reroute
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -44,6 +46,9 @@ func Serve(w http.ResponseWriter, own *http.Request, next caddyhttp.Handler, gui
 		}
 		clear(w.Header())
 		maps.Copy(w.Header(), header)
+		if !p.CanRepeat() { // a proxy has begun to read the body at the last moment
+			return caddyhttp.Error(http.StatusBadGateway, errors.New("the upstream has redirected a request while it was being sent"))
+		}
 		hop = Hop{cmp.Or(p.next.Host, hop.Host), p.next.Target}
 	}
 }
@@ -62,7 +67,7 @@ type loop struct {
 	own    *http.Request // nil under Watch
 	host   string        // of own, which is overwritten in the end
 	header http.Header   // likewise
-	body   *body         // nil if there is none
+	source io.ReadCloser // its body
 
 	// A cache may run the later handlers on a goroutine of its own.
 	guide atomic.Pointer[Guide]
@@ -72,12 +77,9 @@ type loop struct {
 const uuidPlaceholder = "http.request.uuid"
 
 func newLoop(own *http.Request, guide Guide) *loop {
-	l := &loop{own: own, host: own.Host, header: own.Header}
+	l := &loop{own: own, host: own.Host, header: own.Header, source: own.Body}
 	if guide != nil {
 		l.guide.Store(&guide)
-	}
-	if own.ContentLength != 0 {
-		l.body = &body{ReadCloser: own.Body}
 	}
 	if caddyhttp.GetVar(own.Context(), "uuid") != nil { // the directive's matcher has asked for it
 		id, _ := Replacer(own).GetString(uuidPlaceholder)
@@ -91,13 +93,14 @@ func (l *loop) newPass(w http.ResponseWriter, hop Hop) *Pass {
 	p := &Pass{loop: l}
 	p.ResponseWriter = w
 	ctx, cancel := context.WithCancelCause(l.own.Context())
-	p.abandon = cancel
+	p.cancel = cancel
 
 	// Clone would copy Trailer too, which the server fills in once the body has been read.
 	r := l.own.WithContext(ctx)
 	r.URL, r.Header = new(*r.URL), r.Header.Clone()
-	if l.body != nil {
-		r.Body = l.body
+	if r.ContentLength != 0 {
+		p.body = &body{ReadCloser: l.source}
+		r.Body = p.body
 	}
 	if hop.Host != "" {
 		SetHost(r, hop.Host)

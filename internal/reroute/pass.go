@@ -24,13 +24,14 @@ var errDropped = errors.New("canonicalize has dropped this response, and does no
 type Pass struct {
 	caddyhttp.ResponseWriterWrapper
 	*loop
+	body     *body // nil if the request has none
 	request  *http.Request
 	hasBegun bool
 
 	next         Hop // if set, the response is being dropped
 	droppedBytes int
 	deadline     *time.Timer
-	abandon      context.CancelCauseFunc
+	cancel       context.CancelCauseFunc
 }
 
 const passVar = "http.handlers.canonicalize.pass"
@@ -48,15 +49,23 @@ func (p *Pass) Attach(guide Guide) { p.guide.CompareAndSwap(nil, &guide) }
 func (p *Pass) ClientHeader() http.Header { return p.header }
 
 // CanRepeat is false once a handler has read from the body.
-func (p *Pass) CanRepeat() bool { return p.own != nil && (p.body == nil || !p.body.isRead.Load()) }
+func (p *Pass) CanRepeat() bool {
+	return p.own != nil && (p.body == nil || p.body.state.Load() != isRead)
+}
 
 // ReplaceBody takes a reader that gives the whole body again, and returns the body for this pass and the next.
 func (p *Pass) ReplaceBody(whole io.ReadCloser) io.ReadCloser {
 	if p.CanRepeat() { // it is a body that the site has set
 		return whole
 	}
-	p.body = &body{ReadCloser: whole}
+	p.source, p.body = whole, &body{ReadCloser: whole}
 	return p.body
+}
+
+// Abandon takes the body from the handlers and cancels their work, for a pass whose response will be dropped.
+func (p *Pass) Abandon() {
+	p.body.revoke()
+	p.cancel(errDropped)
 }
 
 func (p *Pass) isDropped() bool { return p.next != Hop{} }
@@ -88,7 +97,8 @@ func (p *Pass) begin(status int) {
 		p.next = (*guide).Inspect(status, p.Header(), p.CanRepeat())
 	}
 	if p.isDropped() {
-		p.deadline = time.AfterFunc(mostDroppedTime, func() { p.abandon(errDropped) })
+		p.body.revoke()
+		p.deadline = time.AfterFunc(mostDroppedTime, p.Abandon)
 	}
 }
 
@@ -128,23 +138,38 @@ func (p *Pass) FlushError() error {
 	return nil
 }
 
-// A body notices whether a handler has read from it. Until then, another pass can have it.
+// A body is one pass's access to the request's body. Another pass can have that only if this one has read none of it.
 type body struct {
 	io.ReadCloser
-	isRead atomic.Bool // the proxy reads on a goroutine of its own
+	state atomic.Int32 // the proxy reads on a goroutine of its own
+}
+
+const (
+	isUnread int32 = iota
+	isRead
+	isRevoked
+)
+
+func (b *body) revoke() {
+	if b != nil {
+		b.state.CompareAndSwap(isUnread, isRevoked)
+	}
 }
 
 func (b *body) Read(data []byte) (int, error) {
-	wasRead := b.isRead.Swap(true)
+	isFirstRead := b.state.CompareAndSwap(isUnread, isRead)
+	if b.state.Load() == isRevoked {
+		return 0, errDropped
+	}
 	n, err := b.ReadCloser.Read(data)
-	if !wasRead && n == 0 && err == io.EOF { // over HTTP/3, only reading tells that a GET has no body
-		b.isRead.Store(false)
+	if isFirstRead && n == 0 && err == io.EOF { // over HTTP/3, only reading tells that a GET has no body
+		b.state.Store(isUnread)
 	}
 	return n, err
 }
 
 func (b *body) Close() error {
-	if !b.isRead.Load() {
+	if b.state.Load() != isRead {
 		return nil // the server closes it in the end
 	}
 	return b.ReadCloser.Close()

@@ -15,11 +15,11 @@ type Position struct {
 	routes.Place
 	LacksGate bool // it is late, and some requests reach it through no gate
 
-	layout   *Layout
-	address  routes.Address
-	site     *caddyhttp.Subroute     // the outermost handler around it, if that is a subroute
-	blocks   []caddyhttp.MatcherSets // of the routes around it
-	isCaught bool                    // by a subroute that has error routes of its own
+	layout            *Layout
+	address           routes.Address
+	site              *caddyhttp.Subroute     // the outermost handler around it, if that is a subroute
+	blocks            []caddyhttp.MatcherSets // of the routes around it
+	hasOwnErrorRoutes bool                    // a subroute around it has, as only JSON can
 }
 
 // isSite reports a route that takes all the requests for its hosts.
@@ -62,17 +62,18 @@ func (p *Position) StaysInSite(r *http.Request, host string) bool {
 	return from < 0 || to < 0 || from == to
 }
 
-// TellsApart reports whether a block around the directive takes a request for one target, and not for the other.
-func (p *Position) TellsApart(r *http.Request, taken, other string) bool {
-	requestFor := func(target string) *http.Request {
+// StaysInBlocks reports whether each block around the directive would also take one of these targets.
+// It asks without variables or a body, so a matcher that needs those says no.
+func (p *Position) StaysInBlocks(r *http.Request, targets ...string) bool {
+	var trials []*http.Request
+	for _, target := range targets {
 		trial := r.WithContext(r.Context())
-		trial.URL = new(*r.URL)
+		trial.URL, trial.Body = new(*r.URL), http.NoBody
 		SetTarget(trial, "", target)
-		return caddyhttp.PrepareRequest(trial, caddy.NewReplacer(), nil, p.layout.server)
+		trials = append(trials, caddyhttp.PrepareRequest(trial, caddy.NewReplacer(), nil, p.layout.server))
 	}
-	takenRequest, otherRequest := requestFor(taken), requestFor(other)
-	return slices.ContainsFunc(p.blocks, func(sets caddyhttp.MatcherSets) bool {
-		return matches(sets, takenRequest) && !matches(sets, otherRequest)
+	return !slices.ContainsFunc(p.blocks, func(sets caddyhttp.MatcherSets) bool {
+		return !slices.ContainsFunc(trials, func(trial *http.Request) bool { return matches(sets, trial) })
 	})
 }
 
@@ -83,17 +84,15 @@ func (p *Position) HasHarmlessErrorRoutes(r *http.Request) bool {
 		case !isSite(route) && !isHarmless:
 			return false
 		case isSite(route) && matches(route.MatcherSets, r):
-			return isHarmless && !p.isCaught
+			return isHarmless && !p.hasOwnErrorRoutes
 		}
 	}
-	return !p.isCaught
+	return !p.hasOwnErrorRoutes
 }
 
-// Disarm makes sure that handle_errors gets a plain GET or HEAD without a body. An earlier handler such as tracing
-// may have made a copy of the request, while Caddy goes back to its own. Without a gate, Disarm then reports false.
-func (p *Position) Disarm(r *http.Request) bool {
-	caddyhttp.SetVar(r.Context(), rejectedVar, true)
-	disarmIfRejected(r)
-	hasGate := len(p.Entries) > 0 && !p.LacksGate && !p.isCaught
+// CanDisarm reports whether Disarm reaches handle_errors. An earlier handler such as tracing may have
+// made a copy of the request, while Caddy goes back to its own. Only a gate can then change that one.
+func (p *Position) CanDisarm() bool {
+	hasGate := len(p.Entries) > 0 && !p.LacksGate && !p.hasOwnErrorRoutes
 	return !p.IsInResponse && (!p.IsLate || hasGate)
 }

@@ -78,7 +78,12 @@ var headersForAnErrorPage = strings.Fields(`Accept Accept-Encoding Accept-Langua
 
 const rejectedVar = "http.handlers.canonicalize.rejected"
 
-// disarmIfRejected turns a rejected request into a plain GET or HEAD, so that an upstream has nothing to act on.
+// Disarm turns a rejected request into a plain GET or HEAD, so that an upstream has nothing to act on.
+func Disarm(r *http.Request) {
+	vars(r)[rejectedVar] = true
+	disarmIfRejected(r)
+}
+
 func disarmIfRejected(r *http.Request) {
 	if vars(r)[rejectedVar] == nil {
 		return

@@ -34,6 +34,7 @@ func (a Address) IsIn(list Address) bool { return strings.HasPrefix(string(a), s
 type Place struct {
 	IsLate       bool  // a handler or a matcher has acted on the URL; otherwise the directive is first
 	IsInResponse bool  // an upstream has answered already
+	IsMixed      bool  // some of them are in handle_response, and some are not
 	Count        int   // how often a request can come by a directive at this address
 	Entries      []int // the server's top-level routes that lead to it, other than its error routes
 }
@@ -47,7 +48,8 @@ func (s *Server) Places() map[Address]Place {
 	}{{s.Routes, InRoutes}, {s.Errors.Routes, InErrorRoutes}} {
 		isLate := false
 		for i, route := range list.routes {
-			if p.entry = i; list.address == InErrorRoutes {
+			p.entry = i
+			if list.address == InErrorRoutes {
 				p.entry = -1
 			}
 			isLateAfter := p.route(route, list.address.Route(i), isLate, false)
@@ -112,6 +114,7 @@ func (p *placer) invoke(call invocation) (isLateAfter bool) {
 
 func (p *placer) note(at Address, isLate, isInResponse bool) {
 	place := p.places[at]
+	place.IsMixed = place.IsMixed || (place.Count > 0 && place.IsInResponse != isInResponse)
 	place.Count++
 	place.IsLate, place.IsInResponse = place.IsLate || isLate, place.IsInResponse || isInResponse
 	if p.entry >= 0 {
