@@ -129,7 +129,11 @@ func (c comparison) run() (done struct{}) {
 		if c.compare(r, v); c.follow(c.without, r).Status != http.StatusOK {
 			continue
 		}
-		if c.count("link"); v.Header.Get("Canonicalize-Error") != "" && !c.isRejectedByPolicy(v.Address) {
+		switch c.count("link"); {
+		case v.Header.Get("Canonicalize-Error") == "" || c.isRejectedByPolicy(v.Address):
+		case c.isUndoneByRewrite(target):
+			c.count("exempt: an earlier rewrite decodes the canonical %3B")
+		default:
 			c.fail(r, "ends at %s with %d, where stock Caddy gives the page", v.Address, v.Status)
 		}
 	}
@@ -271,6 +275,12 @@ func (c comparison) mayKeepEnding() bool {
 	return c.Place == WithAMatcher || c.Place == InHandlePath || c.Place == AfterAPlugin || c.lacksGate()
 }
 
+// isUndoneByRewrite reports a semicolon that the policy encodes, and that Caddy's {uri} decodes again.
+func (c comparison) isUndoneByRewrite(target string) bool {
+	res, _ := c.decider().Engine.Target(target)
+	return c.Place == AfterARewrite && strings.Contains(target, ";") && strings.Contains(rawurl.Lower(res.Canonical), "%3b")
+}
+
 func (c comparison) lacksGate() bool { return c.isAlone && c.Place == InANamedRoute }
 
 // listedIn returns the parameters of a query that drop or the tracking list removes.
@@ -294,6 +304,9 @@ func (c comparison) isSame(a, b Visit) bool {
 	}
 	got := func(v Visit) string {
 		path, query := rawurl.CutQuery(v.Header.Get("X-Got"))
+		if c.Place == AfterARewrite { // which turns "q=" into "q", unless the handler has followed a redirect there
+			query = strings.TrimSuffix(query, "=")
+		}
 		isListed := func(param string) bool { return c.listedIn("?"+param) != "" }
 		return path + "?" + strings.Join(slices.DeleteFunc(strings.Split(strings.TrimPrefix(query, "?"), "&"), isListed), "&")
 	}

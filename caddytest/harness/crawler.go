@@ -112,7 +112,7 @@ func ResolveLink(base, link string) (target string, isOnSite bool) {
 	case origin != "":
 		path = cmp.Or(path, "/")
 	case path == "":
-		path, query = basePath, cmp.Or(query, baseQuery)
+		return AsBrowserSends(basePath + cmp.Or(query, baseQuery)), true
 	case path[0] != '/':
 		path = basePath[:strings.LastIndexByte(basePath, '/')+1] + path
 	}

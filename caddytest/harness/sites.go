@@ -69,7 +69,7 @@ func NewSiteKit(t *testing.T) *SiteKit {
 
 // AddUnusualParts adds what no model of a config could predict.
 func (k *SiteKit) AddUnusualParts() {
-	k.places = append(k.places, afterARewrite, InANamedRoute, AfterAPlugin, afterTracing)
+	k.places = append(k.places, AfterARewrite, InANamedRoute, AfterAPlugin, afterTracing)
 	password := " {\nann " + k.Hash + "\n}"
 	maps.Copy(k.Rules, map[string]string{
 		"url_pattern": "@admin url_pattern ADMIN/*\nbasic_auth @admin" + password,
@@ -205,7 +205,7 @@ const (
 	inHandle     place = "in handle"
 	InHandlePath place = "in handle_path"
 
-	afterARewrite place = "after a rewrite"
+	AfterARewrite place = "after a rewrite"
 	InANamedRoute place = "in a named route"
 	AfterAPlugin  place = "after a plugin that reads the body"
 	afterTracing  place = "after tracing"
@@ -272,7 +272,7 @@ func (s GeneratedSite) Directives(instance string) string {
 		top = "test_read_body\n" + instance
 	case afterTracing:
 		top = "tracing\n" + instance
-	case afterARewrite:
+	case AfterARewrite:
 		top, inner, seenPrefix = "rewrite * /app{uri}\n", instance, "/app"
 	case InANamedRoute:
 		if instance != "" {

@@ -60,9 +60,9 @@ func (s Address) Resolve(base, location string) (target string, isOnSite bool) {
 	case startsWithAuthority(target):
 		return "", false
 	case target == "":
-		target = base
-	case target[0] == '?':
-		target = basePath + target
+		return base, true
+	case target[0] == '?': // the path stays, with any dot segments: RFC 3986 section 5.2.2
+		return basePath + target, true
 	case target[0] != '/':
 		target = basePath[:strings.LastIndexByte(basePath, '/')+1] + target
 	}
