@@ -1,7 +1,7 @@
 // Command bench measures the module beside its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
-//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [check] [params] [sites] [loading]
+//	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [wildcards] [check] [params] [sites] [loading]
 package main
 
 import (
@@ -29,7 +29,7 @@ var (
 var parts = map[string]func(table) error{
 	"engine": measureEngine, "cost": measureCost, "limits": measureLimits, "audit": measureAudit,
 	"check":   measureCheck,
-	"protect": measureProtect,
+	"protect": measureProtect, "wildcards": measureWildcards,
 	"sites":   measureSites,
 	"loading": measureLoading,
 	"params":  measureParams,

@@ -7,29 +7,35 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A Disguise says how a path could get round the access rule of a protected one.
-// It holds no byte of that path.
+// A Disguise says how a path could bypass the access rule of a protected one.
+// Only [Disguise.EntryToAllow] gives any byte of that path.
 type Disguise struct {
-	// Listed is the protected path, as [policy.Rules.Protected] has it.
+	// Listed is the protected path or pattern, as [policy.Rules.Protected] has it.
 	Listed string
 
 	steps protect.Steps
+	entry string
 }
 
 // String says how, as in "a server that ignores case can read the path as /admin/*".
 // The wording may change.
 func (d Disguise) String() string { return d.steps.Describe(d.Listed) }
 
+// EntryToAllow returns an entry for [policy.Policy.Protect] that allows the path, such as /npm/@team%2F*.
+// It returns "" unless the canonical path was rejected, and Caddy's path matcher finds it inside Listed.
+// Only then does the access rule cover the path already.
+func (d Disguise) EntryToAllow() string { return d.entry }
+
 // Climbs reports that a server could see a ".." segment in the path.
 func (d Disguise) Climbs() bool { return d.steps.Climbs() }
 
-// Disguise judges a rooted path, without its query, exactly as it is given. The other methods
-// judge the canonical form, so this one is for a caller that sends another spelling on.
+// Disguise checks a rooted path, without its query, exactly as it is given. The other methods
+// check the canonical form, so this one is for a caller that forwards another.
 func (n *Normalizer) Disguise(path string) (d Disguise, ok bool) {
 	if n.protected == nil || !strings.HasPrefix(path, "/") {
 		return Disguise{}, false
 	}
-	d.Listed, d.steps = protect.Judge(n.protected, path)
+	d.Listed, d.steps = protect.Check(n.protected, path)
 	return d, d.Listed != ""
 }
 
@@ -38,14 +44,14 @@ func (n *Normalizer) isNearProtected(target string) bool {
 	return n.protected != nil && target != "" && !n.protected.IsFarFrom(target)
 }
 
-// findDisguise judges the path at w.out[start:], which was written for the input from offset to end.
+// findDisguise checks the path at w.out[start:], which was written for the input from offset to end.
 func (w *work) findDisguise(start, offset, end int) {
 	path := w.out[start:]
 	if w.n.protected == nil || w.stopped() || len(path) == 0 || path[0] != '/' {
 		return
 	}
-	if listed, steps := protect.Judge(w.n.protected, path); listed != "" {
-		w.disguise = Disguise{listed, steps}
+	if listed, steps := protect.Check(w.n.protected, path); listed != "" {
+		w.disguise = Disguise{listed, steps, protect.EntryToAllow(string(path), listed, steps)}
 		w.note(policy.Path, policy.Disguised, offset, end-offset)
 	}
 }

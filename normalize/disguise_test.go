@@ -28,10 +28,19 @@ func checkDisguise(t checker, n *normalize.Normalizer, path string) (isRefused, 
 	if isRefused && (!slices.Contains(list, d.Listed) || strings.Contains(d.String(), "that  can")) {
 		t.Fatalf("%q under %q is explained as: %s", path, list, d)
 	}
-	if all == nil {
+	mustForPattern, mayForPattern, isKnown := checkPatterns(path, list)
+	if all == nil || !isKnown {
 		return isRefused, isRefused
 	}
 	mustRefuse, mayRefuse := all.judge(list)
+	mustRefuse, mayRefuse = mustRefuse || mustForPattern, mayRefuse || mayForPattern
+	_, err := n.Path(path)
+	if entry := rejectionOf(err).Disguise.EntryToAllow(); entry != "" {
+		_, err = compile(t, policy.Policy{Protect: append(list, entry)}).Path(path)
+		if again := rejectionOf(err).Disguise; again.EntryToAllow() == entry {
+			t.Fatalf("%q under %q is not helped by listing %q: %s", path, list, entry, again)
+		}
+	}
 	if mustRefuse && !isRefused {
 		t.Fatalf("%q is admitted under %q, and the reference refuses it", path, list)
 	}
@@ -124,16 +133,17 @@ func TestAListedPathGetsTheEnginesCanonicalForm(t *testing.T) {
 func TestADisguiseSaysHow(t *testing.T) {
 	n := compile(t, policy.Policy{Protect: policy.Paths{"/app/admin/*", "/metrics", "/xmlrpc.php"}})
 	for path, want := range map[string]string{
-		"/app%2Fadmin/x":         "a server that decodes escapes can read the path as /app/admin/*",
+		"/app%2Fadmin/x":         "a server that decodes percent-encoding can read the path as /app/admin/*",
 		`/app\admin/x`:           "that takes a backslash for a slash can",
 		"/app/admin;v/x%20y":     "that cuts a segment at a semicolon can",
 		"/app//Admin/x":          "that ignores case and merges slashes can",
 		"/app/admin./x":          "that drops dots and white space at the end of a segment can",
-		"/metrics%23x":           "that decodes escapes and ends the path at ?, # or byte 0 can",
+		"/metrics%23x":           "that decodes percent-encoding and ends the path at ?, # or byte 0 can",
 		"//x/app/admin/x":        "takes a leading //name for a host can",
 		"/index.php/app/admin/x": "that drops the name of a PHP script can",
 		"/xmlrpc.php/x":          "runs a PHP script whatever follows its name",
-		"/metrics/":              "that drops a final slash can",
+		"/metrics/":              "that drops a trailing slash can",
+		"/metrics;a/b":           "that ends the path at a semicolon can",
 		"/metrics.json":          "that drops a suffix can",
 		"/x/../metrics":          "that resolves dot segments can",
 		"/app/admin/%252e%252e":  "the path is under /app/admin/*, and a server can read a .. segment in it",
@@ -152,13 +162,14 @@ func TestAPathThatLeadsEverywhereIsRefused(t *testing.T) {
 		list, path = append(list, fmt.Sprintf("/t%d/admin/*", i)), path+fmt.Sprintf(";%%2Ft%d", i)
 	}
 	n := compile(t, policy.Policy{Protect: list})
-	if d, ok := n.Disguise(path + "/x"); !ok || !strings.Contains(d.String(), "too many readings") {
+	if d, ok := n.Disguise(path + "/x"); !ok || !strings.Contains(d.String(), "too many interpretations") {
 		t.Errorf("got %q, %t", d, ok)
 	}
 }
 
 func TestProtectAdmitsTheBrowserCorpus(t *testing.T) {
-	plain, protecting := compile(t, policy.Policy{}), compile(t, policy.Policy{Protect: usualAdminPaths})
+	list := append(policy.Paths{"/wp-content/uploads/*.php", "*.env", "*.sql", "*/.git/*"}, usualAdminPaths...)
+	plain, protecting := compile(t, policy.Policy{}), compile(t, policy.Policy{Protect: list})
 	for _, target := range testkit.BrowserTargets(t) {
 		want, _ := plain.Target(target)
 		if got, err := protecting.Target(target); got.Canonical != want.Canonical {
@@ -169,8 +180,8 @@ func TestProtectAdmitsTheBrowserCorpus(t *testing.T) {
 
 func TestAnAdmittedPathTakesNoAllocation(t *testing.T) {
 	testkit.SkipUnderRace(t)
-	n := compile(t, policy.Policy{Protect: usualAdminPaths})
-	for _, path := range []string{"/a/b.js", "/admin/users.php", "/index.php/%C3%89;x/a%252Fb", "/a/%252e%252e/b"} {
+	n := compile(t, policy.Policy{Protect: append(policy.Paths{"*.js", "/t/*/a/*"}, usualAdminPaths...)})
+	for _, path := range []string{"/a/b.js", "/%C3%89%2F/b.js", "/t/b/a/x;v", "/admin/users.php", "/index.php/%C3%89;x/a%252Fb", "/a/%252e%252e/b"} {
 		var isRefused bool
 		count := testing.AllocsPerRun(10, func() {
 			_, err := n.Target(path)

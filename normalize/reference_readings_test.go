@@ -73,7 +73,7 @@ func (r reading) next() (all []reading) {
 	add(eachSegment(p, func(s string) string { return strings.TrimRight(s, ".") }))
 	add(eachSegment(p, func(s string) string { return strings.TrimRightFunc(s, isSpace) }))
 	add(strings.ReplaceAll(p+"/", ".../", "../")[:len(p)-strings.Count(p+"/", ".../")])
-	for _, end := range []string{"?", "#", "\x00"} {
+	for _, end := range []string{"?", "#", "\x00", ";"} {
 		add(strings.Split(p, end)[0])
 	}
 	add(hostName.ReplaceAllString(p, "/"))
@@ -158,6 +158,7 @@ func isHonestLink(exact, inside string, list []string) bool {
 // judge says whether the rules refuse a path, and whether the engine, which may refuse more, is free to.
 func (all readings) judge(list []string) (mustRefuse, mayRefuse bool) {
 	given := all[0].path
+	list = slices.DeleteFunc(slices.Clone(list), hasWildcard)
 	plain := slices.DeleteFunc(slices.Clone(list), func(listed string) bool { return !matchesPlainly(given, listed) })
 	for _, listed := range list {
 		if slices.ContainsFunc(plain, func(other string) bool { return readsAs(other, listed) }) {

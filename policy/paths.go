@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/protect"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-// Paths lists URL paths. Each entry is exact, or a prefix that ends in *.
+// Paths lists URL paths. Each entry is a pattern of Caddy's path matcher: an exact path,
+// a prefix such as /admin/*, or one with other wildcards, such as *.css or /t/*/admin/*.
 type Paths []string
 
 const mostSegments = 24
@@ -31,13 +33,13 @@ func checkPath(entry string) error {
 	switch {
 	case strings.ContainsAny(stem, "{}"):
 		return errors.New("holds a placeholder, which is not expanded here; for an environment variable write {$NAME}")
-	case strings.Contains(stem, "*"):
-		return errors.New("has a * that is not last; give an exact path, or a prefix that ends in *")
-	case !strings.HasPrefix(stem, "/"):
-		return errors.New("does not start with /; give an exact path such as /metrics, or a prefix such as /admin/*")
 	case strings.ContainsAny(stem, "?["):
-		return errors.New("has a ? or a [, which are wildcards to Caddy's matcher; " +
-			"give a path without a query, and write %3F or %5B for the character itself")
+		return errors.New("has a ? or a [, which are wildcards to Caddy's matcher that protect does not support; " +
+			"use *, give a path without a query, or write %3F or %5B for the character itself")
+	case protect.IsPattern(entry):
+		return protect.CheckPattern(entry)
+	case !strings.HasPrefix(stem, "/"):
+		return errors.New("does not start with / or *; give a path such as /metrics, or a pattern such as /admin/* or *.css")
 	case isPrefix && unfinishedEscape.MatchString(stem):
 		return errors.New("ends inside an escape; end the prefix before its %")
 	case strings.Count(rawurl.Decode(stem), "/") > mostSegments:
@@ -49,6 +51,10 @@ func checkPath(entry string) error {
 // settleProtected puts the listed paths into their canonical form.
 func (r *Rules) settleProtected() error {
 	for i, entry := range r.protected {
+		if protect.IsPattern(entry) {
+			r.protected[i] = rawurl.Lower(entry)
+			continue
+		}
 		stem, isPrefix := strings.CutSuffix(entry, "*")
 		speller := pathSpeller{rules: r}
 		canonical := speller.path(stem, isPrefix)

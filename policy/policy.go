@@ -38,8 +38,8 @@ type Policy struct {
 	// Treatments by finding, in every component that has the finding.
 	Findings map[Finding]Treatment `json:"findings,omitempty"`
 
-	// The paths that have access rules: exact, or prefixes that end in `*`. A path
-	// that some server could read as being on the other side of one is rejected.
+	// The paths that your access rules and caches match, as patterns of the `path` matcher.
+	// A request is rejected if servers could disagree about whether its path matches one.
 	Protect Paths `json:"protect,omitempty"`
 
 	// Settings for the path alone.

@@ -8,9 +8,9 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestAnHonestLinkIsAdmittedAsItsHintSays(t *testing.T) {
+func TestALegitimateLinkIsAllowedAsItsHintSays(t *testing.T) {
 	e := NewEdge(t)
-	for _, link := range []string{"/admin.css", "/Admin/x", "/index.php/admin/x"} {
+	for _, link := range []string{"/admin.css", "/index.php/admin/x"} {
 		e.Serve(t, "canonicalize {\nprotect /admin /admin/*\n}")
 		Expect(t, link, e.Get(t, link).Status, http.StatusBadRequest)
 		hint := e.OneEntry(t, HandlerLogger).Hint

@@ -9,19 +9,6 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-// startFrontNginx returns the address of an nginx in front of a server, which stores static files by their extension.
-func startFrontNginx(t *testing.T, server string) string {
-	t.Helper()
-	proxy := "proxy_pass http://" + server + ";"
-	address, _ := StartNginxServer(t, `location / { `+proxy+` }
-		if ($request_uri ~ "\.(css|js|html)$") { set $static 1; }
-		set $dynamic 1;
-		if ($static) { set $dynamic 0; }
-		proxy_cache cache; proxy_cache_valid 200 1h; proxy_no_cache $dynamic;
-		add_header X-Cache $upstream_cache_status;`)
-	return address
-}
-
 // serveAccounts shows each visitor their own page, and says nothing about caching it.
 func serveAccounts(w http.ResponseWriter, r *http.Request) {
 	switch r.RequestURI {
@@ -46,7 +33,7 @@ func TestNoFixMakesACacheInFrontStoreAVisitorsPage(t *testing.T) {
 		"without a watch": strings.Replace(fixes, "{", "{\norigin_redirects keep", 1) + origin.Proxy(),
 	} {
 		e.Serve(t, site)
-		cache := startFrontNginx(t, e.Plain)
+		cache := StartStaticCacheNginx(t, e.Plain)
 		get := func(target string, header http.Header) Response {
 			res, err := SendHTTP1(cache, Request{Method: http.MethodGet, Target: target, Host: "a.test", Header: header})
 			Must(t, err)

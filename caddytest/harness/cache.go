@@ -41,3 +41,20 @@ func (e *Edge) ExpectSeparateObjects(t *testing.T) {
 	Expect(t, "distinct pages", len(pages), len(targets))
 	Expect(t, "origin fetches", len(e.Upstream.Take()), len(targets))
 }
+
+// StartStaticCacheNginx returns the address of an nginx in front of a server, which stores static files by their extension.
+func StartStaticCacheNginx(t *testing.T, server string) string {
+	t.Helper()
+	address, _ := StartNginxServer(t, `location / { proxy_pass http://`+server+`; }
+		set $dynamic 1;
+		if ($request_uri ~ "\.(css|js|html)$") { set $dynamic 0; }
+		proxy_cache cache; proxy_cache_valid 200 1h; proxy_no_cache $dynamic;
+		add_header X-Cache $upstream_cache_status;`)
+	return address
+}
+
+// StartStaticVarnish returns the address of a Varnish that stores static files by their extension, whoever asks.
+func StartStaticVarnish(t *testing.T, upstream string) string {
+	t.Helper()
+	return startVarnishWith(t, "static.vcl", upstream)
+}

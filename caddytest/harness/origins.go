@@ -68,13 +68,22 @@ func NodeModules(t testing.TB, name string) string {
 	return filepath.Dir(Installed(t, appsDir("npm", "node_modules", name)))
 }
 
-// StartExpress returns the address of an Express 5 that serves root, with a Router mounted at /app/admin.
-// /echo answers with the query as JSON, as the default parser reads it, and /extended/echo as qs does.
 func StartExpress(t *testing.T, root string) string {
 	t.Helper()
-	env, address := []string{"NODE_PATH=" + NodeModules(t, "express")}, FreeAddress(t)
-	StartServerCommand(t, address,
-		ProgramCommand(Program(t, "node"), env, TestdataPath(t, "origins/express.js"), Port(address), root))
+	return startNode(t, "express", root)
+}
+
+// StartFastify returns the address of a Fastify 4, which ends a path at its first semicolon.
+func StartFastify(t *testing.T, root string) string {
+	t.Helper()
+	return startNode(t, "fastify", root)
+}
+
+func startNode(t *testing.T, framework, root string) string {
+	t.Helper()
+	env, address := []string{"NODE_PATH=" + NodeModules(t, framework)}, FreeAddress(t)
+	script := TestdataPath(t, "origins/"+framework+".js")
+	StartServerCommand(t, address, ProgramCommand(Program(t, "node"), env, script, Port(address), root))
 	return address
 }
 

@@ -172,8 +172,13 @@ var varnishWorkDirs sync.Map
 // for everything, and says "X-Cache: hit" or "X-Cache: miss". By default it keeps answers for an hour.
 func StartPurgingVarnish(t testing.TB, origin string) string {
 	t.Helper()
+	return startVarnishWith(t, "purging.vcl", origin)
+}
+
+func startVarnishWith(t testing.TB, vclName, origin string) string {
+	t.Helper()
 	path, address, dir := Program(t, "varnishd"), FreeAddress(t), ServerDir(t)
-	vcl := WriteFile(t, dir, "purging.vcl", FilledIn(t, "purging.vcl", "@PORT@", Port(origin)))
+	vcl := WriteFile(t, dir, vclName, FilledIn(t, vclName, "@PORT@", Port(origin)))
 	work := filepath.Join(dir, "work")
 	StartServer(t, address, path,
 		"-F", "-T", "none", "-a", address, "-f", vcl, "-t", "3600", "-s", "malloc,128m", "-n", work)

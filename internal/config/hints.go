@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -53,13 +54,18 @@ func HintToAdmit(f normalize.Found) string {
 	return Treat(f.Component, f.Finding, t).String()
 }
 
-const listItToo = "if the link is honest, list its path in protect too; " +
+const listItToo = "if the link is legitimate, list its path in protect too; " +
 	"if it is the same page, the access rule must then cover it as well"
 
-// HintForDisguise says why protect refuses a path, and what would admit it. It holds no text of the request.
+// HintForDisguise says why protect rejects a path, and what would allow it.
 func HintForDisguise(d normalize.Disguise) string {
-	if d.Climbs() {
-		return d.String() + "; a link without the .. is needed, or an instance without protect for that route"
+	entry := d.EntryToAllow()
+	switch {
+	case entry != "" && !(logtext.Redactor{}).HasSecret(entry):
+		return Line{TopLevel, "protect", []string{entry}}.String() + " # " + d.String() +
+			"; this line allows it, and a rule with Caddy's path matcher covers it already"
+	case d.Climbs():
+		return d.String() + "; a link without the .. is needed, or a directive without protect for that route"
 	}
 	return d.String() + "; " + listItToo
 }

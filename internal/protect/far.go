@@ -5,12 +5,36 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-// IsFarFrom reports quickly that Judge would find nothing in a target's path, because
-// it leaves the listed paths at an ordinary byte, in a segment that is no script. The
-// answer holds only for a path with no "..", and no escape of a letter, a dot or a %.
+// IsFarFrom reports quickly that Check would find nothing in a target's path. The answer
+// holds only for a path with no "..", and no percent-encoded letter, dot or %.
 func (set *Set) IsFarFrom(target string) bool {
+	return (set.root.example == "" || set.leavesPaths(target)) && (set.patterns == nil || unambiguousSize(target) > 0)
+}
+
+// unambiguousSize returns the size of a target's path if that has one interpretation, or else 0.
+// Such a path has plain names, of which none is a script or ends in a dot.
+func unambiguousSize[T rawurl.Text](target T) int {
+	for i := 0; ; i++ {
+		for i < len(target) && isOrdinary[target[i]] {
+			i++
+		}
+		switch {
+		case endsAt(target, i):
+			return i
+		case target[i] != '/' && target[i] != '.', endsAt(target, i+1), target[i+1] == '/':
+			return 0
+		case target[i] == '.' && i+2 < len(target) && smallLetter[target[i+1]] == 'p' && smallLetter[target[i+2]] == 'h':
+			return 0
+		}
+	}
+}
+
+// leavesPaths reports a path that leaves the exact paths and prefixes at an ordinary byte, in a segment that is no script.
+func (set *Set) leavesPaths(target string) bool {
 	if len(target) > 2 && !set.starts.mayLeadOn(target[1], target[2]) {
 		return isNoScript(target, 2, true)
 	}
@@ -71,7 +95,7 @@ func startsOf(root *node) (s starts) {
 
 func (s *starts) mayLeadOn(first, second byte) bool { return s[first]&startBit[second] != 0 }
 
-func endsAt(target string, i int) bool { return i == len(target) || target[i] == '?' }
+func endsAt[T rawurl.Text](target T, i int) bool { return i == len(target) || target[i] == '?' }
 
 // isNoScript reports that no ".ph" stands between target[i] and the next slash. A script
 // that ends the path leaves only its folder, and may stand there unless that is listed.

@@ -79,7 +79,7 @@ func (s *search) run(set *Set, text []byte, covered []*node, climbs bool) {
 	for count := 0; s.hit == nil && now|beforeScript != 0; count++ {
 		size, isPlain := 0, true
 		for ; size < len(text) && !isSeparator(text[size]); size++ {
-			isPlain = isPlain && text[size] != '.' && !endsPath(text[size])
+			isPlain = isPlain && text[size] != '.' && text[size] != ';' && !endsPath(text[size])
 		}
 		if climbs {
 			if s.skipping |= now; count == mostClimbingSegments {
@@ -126,9 +126,13 @@ func (s *search) passSlash(now places) {
 
 // readInside looks for the places inside a segment at which a script's name, or the whole path, can end.
 func (s *search) readInside(beforeScript places, segment []byte, isRealEnd bool) {
-	var hasPathEnd bool
+	var pathEnd Steps
 	for i, b := range segment {
-		hasPathEnd = hasPathEnd || endsPath(b)
+		if b == ';' {
+			pathEnd = cmp.Or(pathEnd, endsAtSemicolon)
+		} else if endsPath(b) {
+			pathEnd = cmp.Or(pathEnd, endsEarly)
+		}
 		if b != '.' || !bytes.HasPrefix(segment[i:], []byte(scriptSuffix)) || beforeScript == 0 || s.hit != nil {
 			continue
 		}
@@ -140,8 +144,8 @@ func (s *search) readInside(beforeScript places, segment []byte, isRealEnd bool)
 			s.walkFrom(beforeScript&s.eventful, rest)
 		}
 	}
-	if hasPathEnd {
-		s.arrive(s.skipping&s.ends, endsEarly)
+	if pathEnd != 0 {
+		s.arrive(s.skipping&s.ends, pathEnd)
 	}
 }
 
@@ -215,6 +219,10 @@ func (s *search) endName(rest []byte, to, ends places) bool {
 	isDropped := e&(onlyBlanks|thenParameter) != 0
 	if e&thenPathEnd != 0 {
 		s.arrive(ends, endsEarly)
+	}
+	if e&thenParameter != 0 && ends != 0 {
+		s.arrive(ends, endsAtSemicolon)
+		return false
 	}
 	if ends &^= atRootEnd; e&thenSuffix != 0 && ends != 0 {
 		if s.skipping |= ends; !isDropped {

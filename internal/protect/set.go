@@ -1,9 +1,3 @@
-// Package protect finds the paths that a server could read as being on the other
-// side of an access rule. docs/rules.md lists the steps that make a reading.
-//
-// The readings of a path are too many to try. Instead the path is decoded as often
-// as it can be (text.go), and then followed once through a trie of the listed
-// paths, in all the places at which some reading could be (search.go).
 package protect
 
 import (
@@ -20,6 +14,8 @@ type Set struct {
 	root    node // the same, decoded and in small letters, after their first slash
 	rootEnd node // the end of "/", which has exact set if that is listed
 	starts  starts
+
+	patterns []*pattern // the entries with a wildcard, which are in no trie
 }
 
 // A node of a trie stands for the bytes that lead to it.
@@ -62,12 +58,20 @@ func (n *node) grow(text, listed string) *node {
 	return n
 }
 
-// New compiles rooted paths, each exact or a prefix that ends in *. It returns nil for none.
-func New(paths []string) *Set {
-	if len(paths) == 0 {
+// New compiles exact paths, prefixes that end in *, and patterns that CheckPattern accepts. It returns nil for none.
+func New(entries []string) *Set {
+	if len(entries) == 0 {
 		return nil
 	}
-	set, s := &Set{root: node{example: paths[0]}}, new(search)
+	set, s := new(Set), new(search)
+	var paths []string
+	for _, entry := range entries {
+		if IsPattern(entry) {
+			set.patterns = append(set.patterns, newPattern(entry))
+		} else {
+			paths, set.root.example = append(paths, entry), cmp.Or(set.root.example, entry)
+		}
+	}
 	var stems []string
 	exactsByEnd := map[*node][]string{}
 	for _, listed := range paths {
@@ -94,7 +98,7 @@ func New(paths []string) *Set {
 		prefixes[i] = set.spelled.grow(stem, "")
 		prefixes[i].covers = slices.Concat(inherited, more)
 	}
-	set.coverHonestLinks(s, exactsByEnd, prefixes)
+	set.coverLegitimateLinks(s, exactsByEnd, prefixes)
 	set.starts = startsOf(&set.root)
 	return set
 }
@@ -123,9 +127,9 @@ func (set *Set) readAs(s *search, path, within string) (covered, others []*node)
 	}
 }
 
-// coverHonestLinks lets /admin/* cover /Admin/x, which is listed only because it would be refused
+// coverLegitimateLinks lets /admin/* cover /Admin/x, which is listed only because it would be refused
 // for that prefix. Otherwise listing the link would shut out /admin/x, the page itself.
-func (set *Set) coverHonestLinks(s *search, exactsByEnd map[*node][]string, prefixes []*node) {
+func (set *Set) coverLegitimateLinks(s *search, exactsByEnd map[*node][]string, prefixes []*node) {
 	links := map[*node][]*node{} // by the prefix that they are refused for
 	for end, exacts := range exactsByEnd {
 		refusals := map[*node]int{}

@@ -18,21 +18,33 @@ const (
 	mergesSlashes
 	resolvesDots
 	endsEarly
+	endsAtSemicolon
 	dropsHost
 	dropsScript
 	takesPathInfo
 	dropsSuffix
 	dropsFinalSlash
 
-	// These are no steps, but other causes of a refusal.
+	// These are no steps, but other causes of a rejection.
 	climbsOut
 	losesSlash
 	tooTangled
+
+	asItIs        // no step, so that a set is never empty
+	leavesPattern // the path is inside a pattern as sent, and outside after the steps
 )
+
+// with adds a step, unless there are none.
+func (s Steps) with(step Steps) Steps {
+	if s == 0 {
+		return 0
+	}
+	return s | step
+}
 
 // In the order of the bits.
 var stepNames = [...]string{
-	"decodes escapes",
+	"decodes percent-encoding",
 	"takes a backslash for a slash",
 	"ignores case",
 	"cuts a segment at a semicolon",
@@ -40,17 +52,18 @@ var stepNames = [...]string{
 	"merges slashes",
 	"resolves dot segments",
 	"ends the path at ?, # or byte 0",
+	"ends the path at a semicolon",
 	"takes a leading //name for a host",
 	"drops the name of a PHP script",
 	"runs a PHP script whatever follows its name",
 	"drops a suffix",
-	"drops a final slash",
+	"drops a trailing slash",
 }
 
 // Climbs reports a path that has, or can be read with, a ".." segment.
 func (s Steps) Climbs() bool { return s&(climbsOut|resolvesDots) != 0 }
 
-// Describe says in a sentence how a path gets round a listed one.
+// Describe says in a sentence how a path could bypass the rule for a listed one.
 func (s Steps) Describe(listed string) string {
 	switch {
 	case s&climbsOut != 0:
@@ -58,7 +71,7 @@ func (s Steps) Describe(listed string) string {
 	case s&losesSlash != 0:
 		return "the path is under " + listed + ", but Caddy's matcher resolves its final dot and finds it outside"
 	case s&tooTangled != 0:
-		return "the path has too many readings that lead towards listed paths, such as " + listed
+		return "the path has too many interpretations that lead towards listed paths, such as " + listed
 	}
 	var names []string
 	for i, name := range stepNames {
@@ -69,6 +82,9 @@ func (s Steps) Describe(listed string) string {
 	last := len(names) - 1
 	if last > 0 {
 		names = []string{strings.Join(names[:last], ", "), names[last]}
+	}
+	if s&leavesPattern != 0 {
+		return "the path matches " + listed + ", but not for a server that " + strings.Join(names, " and ")
 	}
 	return "a server that " + strings.Join(names, " and ") + " can read the path as " + listed
 }

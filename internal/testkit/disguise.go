@@ -14,11 +14,18 @@ var listablePaths = strings.Fields(`/admin /admin/ /admin/* /admin* /app/* /app/
 	/ /* /.* /Admin/* /Admin/x /admin.css /index.php /index.php/admin/* /app/index.php /a/* /a /a/b/* /a;x/* /a//b
 	/a%2Fb/* /caf%C3%A9/* /a%20b`)
 
-// ProtectedFromSeed returns one to four paths that the default policy leaves as they are.
+var listablePatterns = strings.Fields(`*.css *.php *.env *admin */ */.git/* *admin* *.php/* /app/*.php /*.php /a/*/admin/*
+	/*/admin /a*n/* */a/*.css /app/*/ /*/* */café/* *É`)
+
+// ProtectedFromSeed returns one to four paths or patterns.
 func ProtectedFromSeed(seed uint64) (paths policy.Paths) {
 	r := rand.New(rand.NewPCG(seed, 2))
 	for range 1 + r.IntN(4) {
-		paths = append(paths, pick(r, listablePaths...))
+		if r.IntN(3) == 0 {
+			paths = append(paths, pick(r, listablePatterns...))
+		} else {
+			paths = append(paths, pick(r, listablePaths...))
+		}
 	}
 	return paths
 }
@@ -54,7 +61,14 @@ func DisguisedFromSeed(seed uint64, listed policy.Paths) string {
 		return text
 	}
 	path := ""
-	for segment := range strings.SplitSeq(strings.Replace(pick(r, listed...)[1:], "*", pick(r, "", "x"), 1), "/") {
+	example := pick(r, listed...)
+	if example[0] == '*' { // perhaps below another entry, which may be a prefix
+		example = pick(r, "/", "/x/", strings.Trim(pick(r, listed...), "*")) + example[1:]
+	}
+	for strings.Contains(example, "*") {
+		example = strings.Replace(example, "*", pick(r, "", "x", "x", "x;y", "x%2Fy"), 1)
+	}
+	for segment := range strings.SplitSeq(strings.TrimPrefix(example, "/"), "/") {
 		path += sometimes(extraSegments, 4)
 		if !strings.HasSuffix(path, ".php") || r.IntN(2) == 0 {
 			path += pick(r, separatorScraps...)

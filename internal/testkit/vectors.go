@@ -32,7 +32,7 @@ func TargetVectors(t testing.TB) []Vector {
 // ProtectVectors returns the vectors for protect.
 func ProtectVectors(t testing.TB) []Vector {
 	t.Helper()
-	return readVectors(t, "v1/protect.tsv")
+	return append(readVectors(t, "v1/protect.tsv"), readVectors(t, "v1/protect-patterns.tsv")...)
 }
 
 // OptInVectors returns those of the target vectors that are about the opt-in

@@ -13,6 +13,7 @@ function folder(name) {
 const app = express();
 app.use('/app/admin', folder('admin'));
 app.use('/app/public', folder('public'));
+app.get('/app/t/:tenant/admin/page.txt', (request, response) => response.send('PROTECTED'));
 app.delete('/users/:user/tags/:tag', ({params}, response) => response.send(`tag ${params.tag} of user ${params.user}`));
 app.delete('/users/:user', ({params}, response) => response.send(`user ${params.user}`));
 app.get('/echo', echo);

@@ -59,7 +59,7 @@ func (s *site) findDecisions() {
 		r.readRoutesBeside()
 		if r.unreadable != nil {
 			s.note("Whether a request meets %s for %s depends on what protect cannot express: %s. "+
-				"If you can, use exact paths or prefixes. Otherwise use preset guard.",
+				"List its paths or patterns in protect yourself.",
 				ruleName(step), where(step.Position), strings.Join(r.unreadable, ", "))
 		}
 	}

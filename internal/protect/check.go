@@ -9,13 +9,26 @@ import (
 
 var searches = sync.Pool{New: func() any { return new(search) }}
 
-// Judge returns the listed path whose rule a rooted path could get round, and how. It returns "" if there is none.
-func Judge[T rawurl.Text](set *Set, path T) (listed string, how Steps) {
+// Check returns the listed entry whose rule a rooted path could bypass, and how. It returns "" if there is none.
+func Check[T rawurl.Text](set *Set, path T) (listed string, how Steps) {
+	prefix, isListed := plainMatch(set, path)
+	if set.root.example != "" {
+		listed, how = checkPaths(set, path, prefix, isListed)
+	}
+	if listed != "" || isListed || set.patterns == nil || unambiguousSize(path) == len(path) {
+		return listed, how
+	}
+	if prefix == nil {
+		return checkPatterns(set, path, len("/"))
+	}
+	return checkPatterns(set, path, len(prefix.prefix)-len("*"))
+}
+
+func checkPaths[T rawurl.Text](set *Set, path T, prefix *node, isListed bool) (listed string, how Steps) {
 	s := searches.Get().(*search)
 	defer s.release()
 	text := readText(s, path)
 	climbs := hasClimb(text)
-	prefix, isListed := plainMatch(set, path)
 	var covers []*node
 	switch {
 	case prefix != nil && climbs:
@@ -38,7 +51,7 @@ func Judge[T rawurl.Text](set *Set, path T) (listed string, how Steps) {
 }
 
 // cleansToFolderName reports a path such as /admin/%2F. under /admin/*. Caddy's
-// matcher cleans it to /admin, which is outside, and most origins to /admin/.
+// matcher cleans it to /admin, which is outside, and most upstreams to /admin/.
 // If /admin is listed too, it has the same rule.
 func cleansToFolderName[T rawurl.Text](set *Set, path T, prefix string) bool {
 	var last byte
