@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,39 +35,45 @@ const checkedSite = `s%[1]d.test {
 
 `
 
-// measureCheck takes CPU time, in interleaved rounds. A check of a Caddyfile includes adapting it.
 func measureCheck(t table) error {
+	var sites strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&sites, checkedSite, i)
+	}
+	oneSite := func(shape string, count int) string {
+		return "a.test {\n" + numbered(shape, count) + "canonicalize\nreverse_proxy app:80\n}\n"
+	}
 	return withWorkshop(func(w *workshop) error {
-		few, many := filepath.Join(w.dir, "few.Caddyfile"), filepath.Join(w.dir, "many.Caddyfile")
-		for name, sites := range map[string]int{few: 200, many: 2000} {
-			var text strings.Builder
-			for i := range sites {
-				fmt.Fprintf(&text, checkedSite, i)
-			}
-			if err := os.WriteFile(name, []byte(text.String()), 0o600); err != nil {
-				return err
-			}
-		}
-		commands := [][]string{
-			{"canonicalize", "check", "--config", many}, {"adapt", "--config", many},
-			{"canonicalize", "check", "--config", few}, {"adapt", "--config", few},
-		}
-		times := make([][]float64, len(commands))
-		for range 5 {
-			for i, args := range commands {
-				cmd := exec.Command(w.binary, args...)
-				if err := cmd.Run(); err != nil {
-					return fmt.Errorf("running caddy %s: %w", strings.Join(args, " "), err)
-				}
-				times[i] = append(times[i], (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
-			}
-		}
-		checkMany, adaptMany := median(times[0]), median(times[1])
-		checkFew, adaptFew := median(times[2]), median(times[3])
-		t.atMost("check of 2,000 sites, beside caddy adapt", checkMany/adaptMany, 2,
-			fmt.Sprintf("%.2f s and %.2f s of CPU", checkMany, adaptMany))
-		t.atMost("check of 2,000 sites, beside 200", checkMany/checkFew, 12,
-			fmt.Sprintf("%.1f for caddy adapt", adaptMany/adaptFew))
-		return nil
+		return errors.Join(
+			w.compareWithAdapt(t, "2,000 sites", sites.String(), 5),
+			w.compareWithAdapt(t, "100 "+shapes[0].name, oneSite(shapes[0].stock, 100), 15),
+			w.compareWithAdapt(t, "100 "+shapes[1].name, oneSite(shapes[1].stock, 100), 15),
+			w.compareWithAdapt(t, "one site with 4,000 routes", oneSite(shapes[1].stock, 2000), 1),
+		)
 	})
+}
+
+func (w *workshop) compareWithAdapt(t table, name, caddyfile string, rounds int) error {
+	file := filepath.Join(w.dir, "checked.Caddyfile")
+	if err := os.WriteFile(file, []byte(caddyfile), 0o600); err != nil {
+		return err
+	}
+	var times [2][]float64
+	for range rounds {
+		for i, args := range [][]string{{"canonicalize", "check", "--config", file}, {"adapt", "--config", file}} {
+			cmd := exec.Command(w.binary, args...)
+			if output, err := cmd.Output(); len(output) == 0 { // a check that finds a problem fails too
+				return fmt.Errorf("running caddy %s: %w", strings.Join(args, " "), err)
+			}
+			times[i] = append(times[i], (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+		}
+	}
+	check, adapt := median(times[0]), median(times[1])
+	measure, detail := "check of "+name+", compared with caddy adapt", fmt.Sprintf("%.2f s and %.2f s of CPU", check, adapt)
+	if rounds == 1 { // too rough for a target
+		t.row(measure, check/adapt, "", true, detail)
+	} else {
+		t.atMost(measure, check/adapt, 3, detail)
+	}
+	return nil
 }

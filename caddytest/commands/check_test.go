@@ -12,8 +12,10 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
+type problem struct{ Kind, Site, Detail, Hint, Method, Host, Example string }
+
 type checkReport struct {
-	Problems []struct{ Kind, Site, Detail, Hint string }
+	Problems []problem
 	Notes    []struct{ Site, Detail string }
 }
 
@@ -43,7 +45,7 @@ func warningsAtLoad(t *testing.T, e *Edge) map[string][]string {
 	return kinds
 }
 
-// A harm is a site with one problem. Its hint goes where the site has HINT, or its two lines to HINT and SECOND.
+// A harm is a site with one problem. Its hint goes where the site has HINT.
 type harm struct {
 	kind   string
 	site   string
@@ -53,71 +55,14 @@ type harm struct {
 	after  string
 }
 
-func withLines(site, hint string) string {
-	second := ""
-	if strings.Contains(site, "SECOND") {
-		hint, second, _ = strings.Cut(hint, "\n")
-	}
-	return strings.NewReplacer("HINT", hint, "SECOND", second).Replace(site)
-}
+func withLines(site, hint string) string { return strings.Replace(site, "HINT", hint, 1) }
 
 func harmsOfEachKind() map[string]harm {
 	const (
-		redirect  = "canonicalize {\naction redirect\n}\n"
-		rule      = "@admin path /app/admin /app/admin/*\nbasic_auth @admin USERS\n"
-		shortRule = "@admin path /admin /admin/*\nbasic_auth @admin USERS\n"
-		tomcat    = "reverse_proxy TOMCAT\n"
-		leak      = "200 PROTECTED"
-		inParam   = "/app/admin;x/page.txt"
+		redirect = "canonicalize {\naction redirect\n}\n"
+		tomcat   = "reverse_proxy TOMCAT\n"
 	)
-	movedOut := func(fix, listed, target string) harm {
-		return harm{
-			"unprotected_rule", "canonicalize {\nfix " + fix + "\nprotect " + listed + "\nSECOND\n}\n" +
-				"@admin {\nHINT\npath " + listed + "\n}\nbasic_auth @admin USERS\nreverse_proxy ECHO",
-			[]string{"path " + listed, ""}, target, "200 /admin", "401",
-		}
-	}
 	return map[string]harm{
-		// The internal redirect makes this as safe as the top of the site.
-		"an instance in handle_path": {
-			"after_rule", "HINT\nbasic_auth /x/app/admin* USERS\nhandle_path /x/* {\n" + Guard + tomcat + "}",
-			[]string{Guard, ""}, "/x/app;jsessionid=1/admin/page.txt", "401", "401",
-		},
-		"no instance yet": {"unprotected_rule", "HINT\n" + rule + tomcat, nil, inParam, leak, "400"},
-		"a list that lacks a rule": {
-			"unprotected_rule", "canonicalize {\nprotect /other\nHINT\n}\n" + rule + tomcat, nil,
-			inParam, leak, "400",
-		},
-		"a rule inside handle_path": {
-			"unprotected_rule", "canonicalize {\nHINT\n}\nhandle_path /x/* {\n" + rule + tomcat + "}", nil,
-			"/x" + inParam, leak, "400",
-		},
-		"an instance that a spelling avoids": {
-			"unprotected_rule", "HINT\ncanonicalize /app/* {\npreset guard\n}\n" + rule + tomcat, nil,
-			"/app;x/admin/page.txt", leak, "400",
-		},
-		"a fix that takes a folder out of its rule": movedOut("trailing_slash", "/admin/*", "/admin/"),
-		"a fix that takes a page out of its rule":   movedOut("trailing_slash", "/admin/", "/admin/"),
-		"a fix that takes an index out of its rule": movedOut("index_file", "/admin/index.html", "/admin/index.html"),
-		"a rewrite that decodes": {
-			"undone", Guard + shortRule + "handle {\nHINT\nrewrite * /app{path}\n" + tomcat + "}",
-			[]string{"rewrite * /app{path}", ""}, "/admin%3Bx/page.txt", leak, "404",
-		},
-		"a proxy's rewrite": {
-			"undone", Guard + shortRule + "reverse_proxy TOMCAT {\nrewrite /app{path}\n}",
-			[]string{"reverse_proxy TOMCAT {\nrewrite /app{path}\n}", "route {\nHINT\n" + tomcat + "}"},
-			"/admin%3Bx/page.txt", leak, "404",
-		},
-		"a rewrite to the original URL": {
-			"undone",
-			Guard + rule + "handle_path /app/* {\nHINT\nrewrite * {http.request.orig_uri}\n" + tomcat + "}",
-			[]string{"rewrite * {http.request.orig_uri}", ""}, "/app/admin%3Bx/page.txt", leak, "404",
-		},
-		"a prefix without its slash": {
-			"undone",
-			Guard + "basic_auth /x/app/admin* USERS\nHINT\nhandle_path /x* {\n" + tomcat + "}\nrespond 410",
-			[]string{"/x* {", "/x/* {"}, "/xapp/admin/page.txt", leak, "410",
-		},
 		"a redirect in handle_path": {
 			"no_redirect", "HINT\nhandle_path /x/* {\n" + redirect + tomcat + "}", []string{redirect, ""},
 			"/x/app/%70ublic/page.txt", "200 public", "308",
@@ -137,10 +82,9 @@ func harmsOfEachKind() map[string]harm {
 	}
 }
 
-func TestEachProblemIsRealAndItsHintMendsIt(t *testing.T) {
+func TestEachProblemOfADirectiveIsRealAndItsHintFixesIt(t *testing.T) {
 	e := NewEdge(t)
-	servers := strings.NewReplacer("TOMCAT", StartTomcat(t, ProtectedRoot(t)), "ECHO", e.Upstream.Address,
-		"USERS", "{\nann "+PasswordHash(t)+"\n}")
+	servers := strings.NewReplacer("TOMCAT", StartTomcat(t, ProtectedRoot(t)))
 	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
 	for _, host := range []string{"a.test", ""} {
 		for name, h := range harmsOfEachKind() {
@@ -182,20 +126,23 @@ func TestCheckAsTheFirstStep(t *testing.T) {
 	dir := t.TempDir()
 	const caddyfile = "a.test {\nbasic_auth /admin/* {\nann x\n}\nreverse_proxy app:80\n}\n\nb.test {\nfile_server\n}\n"
 	const want = `a.test
-  unprotected_rule: A request can be served without meeting a live instance, so another spelling of
-  a path can get past basic_auth for /admin/*. Add this at the top level of the site:
+  unprotected_rule: GET /admin;x/somepage skips basic_auth and reaches reverse_proxy app:80. Some
+  servers read that as the protected page. Add this at the top level of the site:
 
 	canonicalize {
 		protect /admin/*
+		name a.test
 	}
 
-  note: /admin is not under /admin/*, and some routers serve the same page there. If yours does, add
-  it to the matcher of basic_auth, and to protect.
+  note: /admin is not under /admin/*, and some routers serve the same page there. If yours does,
+  give it the same rule, and list it in protect.
 
 b.test
   To start, add this at the top level of the site:
 
-	canonicalize
+	canonicalize {
+		name b.test
+	}
 
 1 problem and 1 note in 2 sites.
 Before you load the new config, try it on a log: caddy canonicalize audit --config FILE LOG
@@ -217,10 +164,14 @@ func TestCheckRefusesWhatCaddyWould(t *testing.T) {
 		"handler 1: unknown action":            {"-c", WriteFile(t, dir, "wrong.json", wrongSetting)},
 		"it has no HTTP server":                {"-c", WriteFile(t, dir, "none.json", "{}")},
 		"no such file":                         {"-c", filepath.Join(dir, "missing")},
-		"takes no --preset":                    {"--preset", "guard"},
+		"not set: {$NO_SUCH_DOMAIN}. Set them, or give --envfile": {
+			"-c", WriteFile(t, dir, "unset", "{$NO_SUCH_DOMAIN} {\nreverse_proxy app:80\n}"),
+		},
 	} {
-		expectFailure(t, RunCommand(t, "", append([]string{"check"}, args...)...), cause)
+		got := RunCommand(t, "", append([]string{"check"}, args...)...)
+		Expect(t, got.Stderr, got.Status == 2 && strings.Contains(got.Stderr, cause), true)
 	}
+	expectFailure(t, RunCommand(t, "", "check", "--preset", "guard"), "takes no --preset")
 }
 
 func TestCheckStartsNothing(t *testing.T) {
@@ -235,43 +186,13 @@ func TestCheckStartsNothing(t *testing.T) {
 			canonicalize
 			@secret path_regexp ^/secret
 			respond @secret 403
-			rewrite /old {file.DIR/target}
+			rewrite /secret/old {file.DIR/target}
 			reverse_proxy UPSTREAM {
 				health_uri /health
 			}
 		}`))
-	Expect(t, "problems", len(report.Problems), 0)
-	Expect(t, "a note on the regular expression", strings.Contains(fmt.Sprint(report.Notes), "path_regexp"), true)
+	Expect(t, "problems", len(report.Problems), 1)
 	written, err := os.ReadDir(dir)
 	Must(t, err)
 	Expect(t, "files written, and requests sent", len(written)+len(upstream.Take()), 0)
-}
-
-func TestCheckNotesARuleThatARewriteHides(t *testing.T) {
-	const site = "canonicalize {\npreset guard\n}\nrespond /admin* 403\nrewrite * /v1{path}\n"
-	StartEdge(t, site).ExpectForwarded(t, "/admin/a", "/v1/admin/a")
-	notes := checkCaddyfile(t, ":80\n"+site+"reverse_proxy app:80").Notes
-	Expect(t, fmt.Sprint(notes), strings.Contains(fmt.Sprint(notes), "respond 403 for /admin* never matches"), true)
-}
-
-func TestTheHintForACutSegmentKeepsThePrefixsOwnPage(t *testing.T) {
-	guarded := "canonicalize {\npreset guard\n}\nbasic_auth /api/admin* {\nann " + PasswordHash(t) + "\n}\nHINT\n"
-	e := NewEdge(t)
-	proxy := "reverse_proxy " + e.Upstream.Address
-	for before, after := range map[string]string{
-		"handle_path /api* {\n" + proxy + "\n}": "handle_path /api/* {\n" + proxy + "\n}",
-		"uri strip_prefix /api\n" + proxy:       proxy,
-	} {
-		site := withLines(guarded+before, "")
-		problems := checkCaddyfile(t, ":80\n"+site).Problems
-		Expect(t, fmt.Sprint(problems), len(problems) == 1 && problems[0].Kind == "undone", true)
-		mended := withLines(guarded+after, problems[0].Hint)
-		Expect(t, "problems with the hint", len(checkCaddyfile(t, ":80\n"+mended).Problems), 0)
-		for _, directives := range []string{site, mended} {
-			e.Serve(t, directives)
-			e.ExpectForwarded(t, "/api?q=1", "/?q=1", "/api/a", "/a")
-			got := e.Proxied(t, Request{Method: http.MethodPost, Target: "/api", Body: "a=1"})
-			Expect(t, directives, got.Method+" "+got.Target+" "+got.Body, "POST / a=1")
-		}
-	}
 }

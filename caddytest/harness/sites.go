@@ -28,7 +28,7 @@ import (
 type SiteKit struct {
 	root, Hash                    string
 	literal, Lenient, Redirecting string // HTTP origins
-	fastCGI                       string
+	FastCGI                       string
 	DenyingAuth, RawPrefixAuth    string
 	Rules, errorRoutes, Origins   map[string]string
 	places                        []place
@@ -39,7 +39,7 @@ func NewSiteKit(t *testing.T) *SiteKit {
 	k := &SiteKit{root: t.TempDir(), Hash: PasswordHash(t)}
 	for name, text := range map[string]string{
 		"admin/index.html": "PROTECTED", "admin/s.txt": "PROTECTED", "admin/tool/index.php": "PROTECTED",
-		"public/index.html": "public", "public/s.txt": "public", "index.php": "", "error.html": "sorry",
+		"public/index.html": "public", "public/s.txt": "public", "admin/somepage": "PROTECTED", "index.php": "", "error.html": "sorry",
 	} {
 		Must(t, os.MkdirAll(filepath.Join(k.root, filepath.Dir(name)), 0o755))
 		WriteFile(t, k.root, name, text)
@@ -61,7 +61,7 @@ func NewSiteKit(t *testing.T) *SiteKit {
 	Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() { _ = fcgi.Serve(listener, http.HandlerFunc(RouteLiterally)) }() // it ends with the listener
-	k.fastCGI = listener.Addr().String()
+	k.FastCGI = listener.Addr().String()
 	k.places = []place{AtTheTop, AtTheTop, WithAMatcher, inHandle, InHandlePath}
 	k.writeParts()
 	return k
@@ -109,7 +109,7 @@ func (k *SiteKit) writeParts() {
 		"a gate of its own":   "handle ADMIN/* {\nreverse_proxy " + k.DenyingAuth + "\n}",
 		"a handle of its own": "handle ADMIN/* {\nrespond 403\n}",
 	}
-	files, php := "root * "+k.root+"\n", "root * "+k.root+"\nphp_fastcgi "+k.fastCGI
+	files, php := "root * "+k.root+"\n", "root * "+k.root+"\nphp_fastcgi "+k.FastCGI
 	k.Origins = map[string]string{
 		"literal": "reverse_proxy " + k.literal, "lenient": "reverse_proxy " + k.Lenient,
 		"redirecting": "reverse_proxy " + k.Redirecting, "FastCGI": php,

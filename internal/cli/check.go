@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/check"
@@ -15,12 +16,14 @@ import (
 func checkCommand(s *source) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--config <path>] [--json]",
-		Short: "Says what a config gets wrong, and gives the lines that mend it",
+		Short: "Finds URLs that get past a config's access rules",
 		Long: `Reads a config, by default ./Caddyfile, and starts nothing. For each site it
-reports access rules that another spelling can get past, and instances that
-cannot do what their settings say. Any problem makes the exit status 1.
+shows requests that get past an access rule, and canonicalize directives that
+cannot do what their settings say. Each problem comes with the lines to paste.
 
-For a config with no canonicalize yet, it prints the block that each site needs.`,
+For a config with no canonicalize yet, it prints the block that each site needs.
+
+The exit status is 1 if there is a problem, and 2 if the config cannot be read.`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print the report as JSON")
@@ -33,7 +36,11 @@ For a config with no canonicalize yet, it prints the block that each site needs.
 		s.config = cmp.Or(s.config, "Caddyfile")
 		report, err := checkConfig(cmd, s)
 		if err != nil {
-			return fmt.Errorf("config %s: %w", s.config, err)
+			// Caddy exports no other way to set an exit status.
+			fail := func(caddycmd.Flags) (int, error) { return 2, nil }
+			cmd.PrintErrf("Error: config %s: %v\n", s.config, err)
+			cmd.SilenceErrors = true
+			return caddycmd.WrapCommandFuncForCobra(fail)(cmd, nil)
 		}
 		if err := printReport(cmd.OutOrStdout(), report, *asJSON); err != nil || len(report.Problems) == 0 {
 			return err
@@ -54,7 +61,7 @@ func checkConfig(cmd *cobra.Command, s *source) (*check.Report, error) {
 	}
 	err = eachInstance(model, func(_ *routes.Server, step *routes.Step, settings config.Settings) error {
 		for _, warning := range settings.Warnings() {
-			cmd.PrintErrf("warning: the instance for %s: %s\n", step.Describe(), warning)
+			cmd.PrintErrf("warning: the directive for %s: %s\n", step.Describe(), warning)
 		}
 		return settings.Check()
 	})

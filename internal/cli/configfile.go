@@ -9,6 +9,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 
@@ -54,5 +57,21 @@ func readConfig(name, adapterName string) (json.RawMessage, error) {
 		return nil, fmt.Errorf("this Caddy has no config adapter %q", adapterName)
 	}
 	config, _, err := adapter.Adapt(text, map[string]any{"filename": name})
-	return config, err
+	return config, withUnsetVariables(err, text)
+}
+
+var variableWithoutDefault = regexp.MustCompile(`\{\$(\w+)\}`)
+
+// withUnsetVariables names a likely cause of an error in a Caddyfile, since Caddy's own message is about the effect.
+func withUnsetVariables(err error, caddyfile []byte) error {
+	var unset []string
+	for _, match := range variableWithoutDefault.FindAllSubmatch(caddyfile, -1) {
+		if os.Getenv(string(match[1])) == "" && !slices.Contains(unset, string(match[0])) {
+			unset = append(unset, string(match[0]))
+		}
+	}
+	if err == nil || unset == nil {
+		return err
+	}
+	return fmt.Errorf("%w\nThese variables are not set: %s. Set them, or give --envfile", err, strings.Join(unset, " "))
 }

@@ -108,8 +108,8 @@ func (h *Handler) Status() int {
 	return Member[caddyhttp.WeakString](h, "status_code").Int()
 }
 
-// ends reports a handler after which no other runs.
-func (h *Handler) ends() bool {
+// Ends reports a handler after which no other runs.
+func (h *Handler) Ends() bool {
 	switch h.Name {
 	case "static_response":
 		return h.Status() != http.StatusEarlyHints

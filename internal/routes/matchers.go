@@ -43,7 +43,7 @@ const (
 var (
 	// A placeholder has a dot, which tells it from a regular expression's {2,3}.
 	placeholderPattern = regexp.MustCompile(`\{([a-z]\w*\.[\w.-]+)\}`)
-	knownPlaceholder   = regexp.MustCompile(`^(http\.request\.(uri|orig_uri|method)|http\.regexp\.|env\.)`)
+	knownPlaceholder   = regexp.MustCompile(`^(http\.request\.(uri|orig_uri|method)|http\.(regexp|url_pattern)\.|env\.)`)
 	celFunctionPattern = regexp.MustCompile(`\b(header\w*|\w+_ip|file|vars\w*|protocol|host)\(|\breq\b`)
 )
 
@@ -68,6 +68,10 @@ func needsOf(name string, settings json.RawMessage) []need {
 	switch name {
 	case "path", "path_regexp", "query", "method":
 		isKnown = true
+	case "url_pattern": // one that is absolute reads the host and the scheme
+		if isKnown = true; strings.Contains(string(settings), "://") {
+			needs = append(needs, needsHost, needsScheme)
+		}
 	case "host":
 		return append(needs, needsHost)
 	case "protocol":
@@ -88,6 +92,11 @@ func needsOf(name string, settings json.RawMessage) []need {
 		needs = append(needs, need("the "+name+" matcher"))
 	}
 	return needs
+}
+
+// ReadsOnlyURL reports a matcher that needs nothing of a request but its method and URL.
+func ReadsOnlyURL(name string, settings json.RawMessage) bool {
+	return name != "protocol" && canBeMet(needsOf(name, settings))
 }
 
 func canBeMet(needs []need) bool {

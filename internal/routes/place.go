@@ -40,8 +40,13 @@ type Place struct {
 }
 
 // Places returns the place of each directive. It knows nothing of what other handlers do: all count alike.
-func (s *Server) Places() map[Address]Place {
-	p := placer{named: s.Named, places: map[Address]Place{}, invoked: map[invocation]bool{}}
+func (s *Server) Places() map[Address]Place { return s.place().places }
+
+// LateDirectives returns the directives that are not first.
+func (s *Server) LateDirectives() map[*Handler]bool { return s.place().isLate }
+
+func (s *Server) place() *placer {
+	p := &placer{named: s.Named, places: map[Address]Place{}, isLate: map[*Handler]bool{}, invoked: map[invocation]bool{}}
 	for _, list := range []struct {
 		routes  []*Route
 		address Address
@@ -57,12 +62,13 @@ func (s *Server) Places() map[Address]Place {
 			isLate = isLate || (isLateAfter && !isSite)
 		}
 	}
-	return p.places
+	return p
 }
 
 type placer struct {
 	named   map[string]*Route
 	places  map[Address]Place
+	isLate  map[*Handler]bool
 	entry   int
 	invoked map[invocation]bool // with its result, so that named routes which invoke each other take linear time
 }
@@ -92,6 +98,7 @@ func (p *placer) route(route *Route, at Address, isLate, isInResponse bool) (isL
 			// Its own matcher is no block. But a client that it redirects may no longer match, and come back.
 			isConditional := route.Group != "" || (isBlock && Member[string](h, "action") == "redirect")
 			p.note(at, isLate || isConditional, isInResponse)
+			p.isLate[h] = p.isLate[h] || isLate || isConditional
 		case h.Name == "invoke":
 			isLate = p.invoke(invocation{p.named[Member[string](h, "name")], p.entry, isLate || isBlock, isInResponse})
 		default:

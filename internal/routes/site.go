@@ -10,6 +10,7 @@ import (
 // A Site is what the requests for some hosts of a server can meet.
 type Site struct {
 	Name     string   // its hosts, or else the server's addresses
+	Host     string   // the first of its hosts, if it has any
 	Steps    []*Step  // in the order in which they run, with the error routes last
 	Blocks   []*Block // in the same order
 	Rewrites []*Step  // those of the steps that are rewrite handlers
@@ -36,7 +37,7 @@ func (s *Server) Sites() (sites []*Site) {
 		w := walker{named: s.Named}
 		w.routes(primary.routesFor(hosts[0]), nil)
 		w.branch(branch{routes: errors.routesFor(hosts[0]), isForErrors: true}, nil)
-		site := &Site{Name: s.nameOf(hosts), Steps: w.steps, Blocks: w.blocks, IsCut: w.isCut}
+		site := &Site{Name: s.nameOf(hosts), Host: hosts[0], Steps: w.steps, Blocks: w.blocks, IsCut: w.isCut}
 		for _, step := range w.steps {
 			if step.Name == "rewrite" {
 				site.Rewrites = append(site.Rewrites, step)

@@ -152,7 +152,7 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 		t.invoke(h, at, rest)
 	case h.Name == "rewrite":
 		t.rewrite(h, at, rest)
-	case !h.ends():
+	case !h.Ends():
 		for _, b := range h.branches { // whether it runs them is the handler's own affair
 			if !b.isForErrors {
 				t.throughRoutes(b.routes, at, rest)

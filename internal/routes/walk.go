@@ -107,7 +107,7 @@ func (w *walker) handler(h *Handler, in *Block) (ends bool) {
 	if len(w.entered) > 0 {
 		w.invoked++
 	}
-	ends = w.routes(h.routes, in) || h.ends()
+	ends = w.routes(h.routes, in) || h.Ends()
 	if h.Name == "invoke" {
 		ends = w.invoke(w.named[Member[string](h, "name")], in)
 	}

@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/terminal"
 )
 
 const (
-	screenWidth = 100
+	screenWidth = terminal.Width
 	barWidth    = 30
 )
 
@@ -18,18 +20,7 @@ type page struct{ strings.Builder }
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
-// paragraph wraps text at the screen's edge, after a lead that later lines have as spaces.
-func (p *page) paragraph(lead, text string) {
-	for room := screenWidth - len(lead); len(text) > room; lead = strings.Repeat(" ", len(lead)) {
-		end := strings.LastIndexByte(text[:room+1], ' ')
-		if end <= 0 {
-			break
-		}
-		p.line("%s%s", lead, text[:end])
-		text = text[end+1:]
-	}
-	p.line("%s%s", lead, text)
-}
+func (p *page) paragraph(lead, text string) { p.WriteString(terminal.Wrap(lead, text)) }
 
 // site returns the host to write before an example's target.
 func (e Example) site() string {

@@ -1,13 +1,13 @@
-// Package check says what stands between a config and the handler's guarantees.
-// It serves "caddy canonicalize check" and the warnings at load.
+// Package check finds the mistakes in a config, for "caddy canonicalize check" and for the warnings at load.
 //
-// Each kind of problem is one function in a file of its own. They share the
-// site's access rules (rules.go), and the ways round each rule (exposure.go).
+// It checks access rules by example. For each path that a rule names, it makes a plain URL (examples.go)
+// and routes that through the site with Caddy's own matchers and rewrites (walk.go). Without the rule, the
+// URL leads to the protected page (pages.go). It then tries other URLs for that page (bypass.go), and
+// reports those that reach it with the rule in place (hints.go). No example, no problem.
 package check
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
@@ -18,32 +18,38 @@ type Kind string
 
 // The kinds.
 const (
-	AfterRule       Kind = "after_rule"
 	UnprotectedRule Kind = "unprotected_rule"
+	DeadRule        Kind = "dead_rule"
+	OtherRoute      Kind = "other_route"
 	Undone          Kind = "undone"
 	NoRedirect      Kind = "no_redirect"
 	NoInstance      Kind = "no_instance"
 	Unreachable     Kind = "unreachable"
 )
 
-// A Problem is something that can go wrong, and how to mend it.
+// A Problem is something that goes wrong, and how to fix it.
 type Problem struct {
 	Kind   Kind   `json:"kind"`
 	Site   string `json:"site"`
-	Detail string `json:"detail"` // the route, what can go wrong, and where the hint goes
+	Detail string `json:"detail"` // what goes wrong, and where the hint goes
 	Hint   string `json:"hint"`   // Caddyfile lines
 
-	// For an unreachable instance: its matchers, and those of the one that takes its requests.
+	// A request that shows the problem.
+	Method  string `json:"method,omitempty"`
+	Host    string `json:"host,omitempty"`
+	Example string `json:"example,omitempty"`
+
+	// For an unreachable directive: its matchers, and those of the one that takes its requests.
 	Instance, Earlier string `json:"-"`
 }
 
-// A Note is something that the check cannot judge.
+// A Note is something that may be a mistake, or that could not be checked.
 type Note struct {
 	Site   string `json:"site"`
 	Detail string `json:"detail"`
 }
 
-// A Block is the directive for a site of a config that has no instance yet.
+// A Block is the directive for a site of a config that has none yet.
 type Block struct {
 	Site  string `json:"site"`
 	Block string `json:"block"`
@@ -57,28 +63,20 @@ type Report struct {
 	Blocks   []Block   `json:"blocks"`
 }
 
-var checks = []func(*site){
-	checkUnreachable, checkAfterRule, checkUnprotectedRule, checkMovedOut, checkUndone, checkNoRedirect,
-	checkNoInstance, noteDoubtfulRules,
-}
-
 // Config checks every site of a config.
 func Config(config *routes.Config) *Report {
 	report := &Report{Problems: []Problem{}, Notes: []Note{}, Blocks: []Block{}}
-	known, hasInstance := rulesCache{}, false
-	for _, server := range config.Servers {
-		for _, model := range server.Sites() {
-			s := inspect(model, known)
-			report.Sites++
-			report.Problems, report.Notes = append(report.Problems, s.problems...), append(report.Notes, s.notes...)
-			hasInstance = hasInstance || slices.ContainsFunc(s.Steps, (*routes.Step).IsInstance)
-			if !hasInstance && (len(s.origins) > 0 || len(s.decisions) > 0) {
-				report.Blocks = append(report.Blocks, Block{s.name, s.firstBlock()})
-			}
-		}
+	sites, hasDirective := readSites(config), false
+	for _, s := range sites {
+		hasDirective = hasDirective || len(s.directives) > 0
 	}
-	if hasInstance {
-		report.Blocks = []Block{}
+	for _, s := range sites {
+		s.check()
+		report.Sites++
+		report.Problems, report.Notes = append(report.Problems, s.problems...), append(report.Notes, s.notes...)
+		if !hasDirective && len(s.upstreams)+len(s.rules) > 0 {
+			report.Blocks = append(report.Blocks, Block{s.name, s.firstBlock()})
+		}
 	}
 	return report
 }
@@ -86,58 +84,63 @@ func Config(config *routes.Config) *Report {
 // A site is a routes.Site, with what the checks share and what they have found.
 type site struct {
 	*routes.Site
+	*modules
 	name string
 
-	instances []*instance // all of them
-	live      []*instance // those that decide on a request: no dry run, none unreachable or in an error route
-	changes   []*change
-	origins   []*origin
-	decisions []*decision
+	tree       []*node
+	nodes      map[*routes.Block]*node
+	directives []*directive
+	upstreams  []*upstream
+	moves      []*move
+	rules      []*rule
+	ways       map[string][]way // by the upstream's name
 
-	scopes map[*routes.Block]paths
-	moves  map[routes.Position][]*change
-
+	bypasses []bypass
 	problems []Problem
 	notes    []Note
+	isKnown  map[string]bool // the details of those, since a named route gives a repeat for each invoke
 }
 
-func inspect(model *routes.Site, known rulesCache) *site {
-	s := readSite(model, known)
-	if !s.IsCut {
-		for _, check := range checks {
-			check(s)
+func readSites(config *routes.Config) (sites []*site) {
+	loaded := newModules()
+	for _, server := range config.Servers {
+		isLate := server.LateDirectives()
+		for _, model := range server.Sites() {
+			s := &site{Site: model, modules: loaded, name: logtext.Printable(model.Name), isKnown: map[string]bool{}}
+			if sites = append(sites, s); !s.IsCut {
+				s.directives = findDirectives(model, len(s.Steps), isLate)
+				s.findUpstreams()
+				s.findRules()
+				s.growTree()
+				s.findMoves()
+			}
 		}
 	}
-	return s
+	return sites
 }
 
-// readSite finds what the checks share, and runs none of them.
-func readSite(model *routes.Site, known rulesCache) *site {
-	s := &site{Site: model, name: logtext.Printable(model.Name)}
-	s.scopes, s.moves = map[*routes.Block]paths{}, map[routes.Position][]*change{}
+func (s *site) check() {
 	if s.IsCut {
 		s.note("Its named routes invoke each other too often, so the site was not checked.")
-		return s
+		return
 	}
-	s.findInstances(known, len(s.Steps))
-	s.findChanges()
-	s.findOrigins()
-	s.findDecisions()
-	return s
+	s.checkDirectives()
+	for i, r := range s.rules {
+		s.checkRule(r, i)
+	}
+	s.reportBypasses()
+	s.checkPlaceholders()
+	s.noteDoubts()
 }
 
-// report leaves out a repeat, which a named route gives for each invoke.
 func (s *site) report(p Problem) {
-	if p.Site = s.name; !slices.Contains(s.problems, p) {
-		s.problems = append(s.problems, p)
+	if p.Site = s.name; !s.isKnown[p.Detail] {
+		s.problems, s.isKnown[p.Detail] = append(s.problems, p), true
 	}
 }
 
 func (s *site) note(format string, args ...any) {
-	if n := (Note{s.name, fmt.Sprintf(format, args...)}); !slices.Contains(s.notes, n) {
-		s.notes = append(s.notes, n)
+	if detail := fmt.Sprintf(format, args...); !s.isKnown[detail] {
+		s.notes, s.isKnown[detail] = append(s.notes, Note{s.name, detail}), true
 	}
 }
-
-// where names a route within its site, whose host the report gives already.
-func where(p routes.Position) string { return p.DescribeInSite() }

@@ -18,11 +18,10 @@ import (
 )
 
 // The tests write a site on one line, with "; " for a line break.
-var expand = strings.NewReplacer(
-	"; ", "\n", " { ", " {\n", " }", "\n}",
-	"USERS", "{\nann x\n}", "APP", "reverse_proxy app:80", "OTHER", "reverse_proxy other:80",
-	"GUARD", "canonicalize {\npreset guard\n}",
-)
+func expand(site string) string {
+	servers := strings.NewReplacer("USERS", "{\nann x\n}", "APP", "reverse_proxy app:80", "OTHER", "reverse_proxy other:80")
+	return servers.Replace(testkit.OnSeveralLines.Replace(site))
+}
 
 func reportOn(t *testing.T, name, text string) *check.Report {
 	t.Helper()
@@ -48,11 +47,16 @@ func eachForm(t *testing.T, site string, test func(*check.Report)) {
 		named, directives = "", site
 	}
 	for _, address := range []string{"a.test", ":80"} {
-		test(reportOn(t, "Caddyfile", expand.Replace(named+"\n"+address+" {\n"+directives+"\n}\n")))
+		test(reportOn(t, "Caddyfile", expand(named+"\n"+address+" {\n"+directives+"\n}\n")))
 	}
 }
 
 func oneLine(hint string) string { return strings.Join(strings.Fields(hint), " ") }
+
+// hintOf leaves out the name, which depends on the site's address.
+func hintOf(p check.Problem) string {
+	return strings.NewReplacer(" { name a.test }", "", " { name site }", "", " name a.test", "", " name site", "").Replace(oneLine(p.Hint))
+}
 
 // expectHints checks the hints of one kind for each site. An empty hint means that there must be no such problem.
 func expectHints(t *testing.T, kind check.Kind, hints map[string]string) {
@@ -62,7 +66,7 @@ func expectHints(t *testing.T, kind check.Kind, hints map[string]string) {
 			var got []string
 			for _, p := range report.Problems {
 				if p.Kind == kind {
-					got = append(got, oneLine(p.Hint))
+					got = append(got, hintOf(p))
 				}
 			}
 			if strings.Join(got, " + ") != want {
@@ -99,7 +103,7 @@ func TestWhichProblemsWarnAtLoad(t *testing.T) {
 		"handle_path /a/* { canonicalize { action redirect } }":    "[no_redirect]",
 		"canonicalize; handle /api/* { canonicalize strict; APP }": "[unreachable]",
 	} {
-		config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(expand.Replace(":80; "+site)), nil)
+		config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(expand(":80; "+site)), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -115,19 +119,19 @@ func TestWhichProblemsWarnAtLoad(t *testing.T) {
 }
 
 func TestAConfigWithoutAnInstanceGetsEachSitesBlock(t *testing.T) {
-	report := reportOn(t, "Caddyfile", expand.Replace(
+	report := reportOn(t, "Caddyfile", expand(
 		"a.test { respond /metrics 403; APP }; b.test { APP }; www.b.test { redir https://b.test }\n"))
 	var got []string
 	for _, b := range report.Blocks {
 		got = append(got, b.Site+": "+oneLine(b.Block))
 	}
-	if want := []string{"a.test: canonicalize { protect /metrics }", "b.test: canonicalize"}; !slices.Equal(got, want) {
+	if want := []string{"a.test: canonicalize { protect /metrics name a.test }", "b.test: canonicalize { name b.test }"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if text := report.Text(); strings.Count(text, "\tcanonicalize") != 2 {
 		t.Errorf("each block must be printed once:\n%s", text)
 	}
-	report = reportOn(t, "Caddyfile", expand.Replace("a.test { APP }; b.test { canonicalize; APP }\n"))
+	report = reportOn(t, "Caddyfile", expand("a.test { APP }; b.test { canonicalize; APP }\n"))
 	if len(report.Blocks) > 0 {
 		t.Errorf("a config with an instance gets %v", report.Blocks)
 	}

@@ -1,208 +1,196 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 )
 
-// A decision is a path matcher that decides whether a request meets an access rule.
-// A rule may have several: its own matcher, and that of a handle beside it.
-type decision struct {
-	rule  *routes.Step
-	at    routes.Position // where the matcher is asked
-	gated *routes.Block   // a request in it is past the decision, on the side of the rule
-	paths paths           // as the client sends them
-	skips bool            // the paths skip the rule, and all others meet it
+// A rule is a handler that keeps some visitors from some pages.
+type rule struct {
+	*routes.Step
+	name          string
+	authenticates bool
+	isConditional bool // its matchers ask who the visitor is
+	isForScript   bool // it is a redirect or a rewrite that turns visitors away from a PHP script
 
-	exposed []*origin // that have the pages of the paths
-	open    []*origin // those of them that are outside gated
+	namedBy  *routes.Block // the nearest block around it that names paths
+	examples []example     // of those paths
+	listed   []string      // the patterns that protect must list for it, as a client sends them
 }
 
-func (d *decision) String() string {
-	if d.skips {
-		return fmt.Sprintf("%s, which %s skips", ruleName(d.rule), d.paths)
+func (r *rule) String() string {
+	if r.namedBy == nil {
+		return r.name
 	}
-	return fmt.Sprintf("%s for %s", ruleName(d.rule), d.paths)
+	return r.name + " for " + r.DescribeInSite()
 }
 
-// ruleName returns "" for a handler that is no access rule.
+// isForWholeSite reports a rule at the top level of its site that denies some visitors every path.
+func (r *rule) isForWholeSite() bool {
+	parent := r.In.Start.In
+	return r.namedBy == nil && r.isConditional && !r.authenticates && (parent == nil || (parent.Start.In == nil && parent.Terminal))
+}
+
+func (s *site) findRules() {
+	for _, step := range s.Steps {
+		r, status := &rule{Step: step, authenticates: step.Name == "authentication" || step.IsForwardAuth()}, step.Status()
+		isRedirect := decide.IsRedirect(status) || (step.Name == "rewrite" && isFixed(step))
+		isDenial := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound
+		isAbort := step.Name == "static_response" && routes.Member[bool](step.Handler, "abort")
+		if !r.authenticates && !isRedirect && !isDenial && !isAbort {
+			continue
+		}
+		r.namedBy, r.examples = s.nearestExamples(step.Position)
+		isByAddress := false
+		s.eachMatcherAround(step.Position, func(m *matcher, _ bool) {
+			r.isConditional, isByAddress = r.isConditional || m.isForVisitor(), isByAddress || m.isForAddress()
+		})
+		if isRedirect && !isByAddress {
+			r.isForScript = true
+			r.examples = slices.DeleteFunc(r.examples, func(e example) bool {
+				return !strings.HasSuffix(e.pattern, ".php") || strings.HasSuffix(e.path, "/index.php") || e.pattern[0] == '*'
+			})
+		}
+		if r.name = ruleName(step); !r.isForScript || len(r.examples) > 0 {
+			s.rules = append(s.rules, r)
+		}
+	}
+}
+
 func ruleName(step *routes.Step) string {
 	switch status := step.Status(); {
-	case step.Name == "authentication" && step.Mentions("http_basic"):
+	case step.Mentions("http_basic"):
 		return "basic_auth"
-	case step.Name == "authentication":
-		return "authentication"
 	case step.IsForwardAuth():
 		return "forward_auth"
-	case step.Name == "static_response" && routes.Member[bool](step.Handler, "abort"):
-		return "abort"
-	case status != http.StatusUnauthorized && status != http.StatusForbidden && status != http.StatusNotFound:
-		return ""
 	case step.Name == "error":
 		return fmt.Sprintf("error %d", status)
+	case step.Name != "static_response":
+		return step.Name
+	case decide.IsRedirect(status):
+		return "redir"
+	case status == 0:
+		return "abort"
 	default:
 		return fmt.Sprintf("respond %d", status)
 	}
 }
 
-func (s *site) findDecisions() {
-	for _, step := range s.Steps {
-		if ruleName(step) == "" || !s.keepsFromSomething(step) {
-			continue
-		}
-		r := &ruleReader{site: s, rule: step, covered: s.scope(step.Position)}
-		r.readMatchersAround()
-		r.readRoutesBeside()
-		if r.unreadable != nil {
-			s.note("Whether a request meets %s for %s depends on what protect cannot express: %s. "+
-				"List its paths or patterns in protect yourself.",
-				ruleName(step), where(step.Position), strings.Join(r.unreadable, ", "))
-		}
-	}
+// isFixed reports a rewrite to one path, whatever the client has named.
+func isFixed(step *routes.Step) bool {
+	path, _, _ := strings.Cut(routes.Member[string](step.Handler, "uri"), "?")
+	return path != "" && !strings.Contains(strings.ReplaceAll(path, "{http.error.", ""), "{")
 }
 
-// ruledPaths returns the paths that meet some rule because it names them.
-func (s *site) ruledPaths() (ruled paths) {
-	for _, d := range s.decisions {
-		if !d.skips {
-			ruled = append(ruled, d.paths...)
-		}
-	}
-	return ruled
-}
-
-// keepsFromSomething is false for the 404 of an error page. In error routes and in
-// handle_response, it is a rule only if what the client named can be served there too.
-func (s *site) keepsFromSomething(rule *routes.Step) bool {
-	for b := range rule.Around() {
+// isInBranch reports a position in handle_errors or handle_response.
+func isInBranch(at routes.Position) bool {
+	for b := range at.Around() {
 		if b.IsBranch {
-			return slices.ContainsFunc(s.origins, func(o *origin) bool { return b.Holds(o.Position) })
+			return true
 		}
 	}
-	return true
+	return false
 }
 
-// A ruleReader finds the decisions of one rule.
-type ruleReader struct {
-	*site
-	rule       *routes.Step
-	covered    paths // that the rule is known to be for
-	unreadable []string
-}
-
-func (r *ruleReader) add(at, gated *routes.Block, seen paths, skips bool) {
-	d := &decision{rule: r.rule, at: at.Start, gated: gated, skips: skips}
-	d.paths = slices.DeleteFunc(r.covered.intersect(r.asSent(seen, at.Start)), everyPath.equals)
-	if d.paths = d.paths.intersect(r.scope(at.Start)); len(d.paths) == 0 {
-		return
+func (s *site) eachMatcherAround(at routes.Position, visit func(m *matcher, mustMatch bool)) {
+	for b := range at.Around() {
+		s.condition(b.Match).each(visit)
 	}
-	d.exposed = r.exposedBy(d)
-	d.open = slices.DeleteFunc(slices.Clone(d.exposed), func(o *origin) bool { return gated.Holds(o.Position) })
-	r.decisions = append(r.decisions, d)
 }
 
-func (r *ruleReader) cannotRead(matchers []string) {
-	for _, matcher := range matchers {
-		if !slices.Contains(r.unreadable, matcher) {
-			r.unreadable = append(r.unreadable, matcher)
+// nearestExamples takes the innermost path for a handler's own. One further out only says which part of the site this is.
+func (s *site) nearestExamples(at routes.Position) (*routes.Block, []example) {
+	for b := range at.Around() {
+		if examples := s.condition(b.Match).examples(true); len(examples) > 0 {
+			return b, examples
 		}
 	}
+	return nil, nil
 }
 
-// readMatchersAround takes the innermost path matcher for the rule's. One further out, as in
-// handle /app/* { basic_auth /app/admin/* }, only says which part of the site this is.
-func (r *ruleReader) readMatchersAround() {
-	isFound := false
-	for b := range r.rule.Around() {
-		if b.IsBranch {
+// visitorOf returns a visitor whom the matchers around a position let in.
+func (s *site) visitorOf(at routes.Position) visitor {
+	v := visitor{assumed: map[*matcher]bool{}}
+	s.eachMatcherAround(at, func(m *matcher, mustMatch bool) {
+		if v.assumed[m] = mustMatch; !slices.Contains([]string{"method", "host", "query"}, m.name) {
 			return
 		}
-		c := conditionsOf(b)
-		r.cannotRead(c.unreadable)
-		if !isFound && !c.takes.contains(everyPath) {
-			r.add(b, b, c.takes, false)
-			r.noteHidden(r.rule, b.Start, c.takes)
-			isFound = len(c.takes)+len(c.unreadable) > 0
-		}
-		r.add(b, b, c.skips, true)
-		if c.unreadable != nil {
-			r.covered = r.covered.intersect(r.asSent(c.takes, b.Start))
-		}
-	}
-}
-
-// readRoutesBeside finds the earlier routes that take requests away from a rule by their path,
-// as the first does in: handle /public/* { reverse_proxy … }, handle { basic_auth … }.
-func (r *ruleReader) readRoutesBeside() {
-	for _, b := range r.Blocks {
-		if !b.Start.IsBefore(r.rule.Position) {
-			return
-		}
-		if !isInsteadOf(b, r.rule) || !r.scope(b.Inside()).overlaps(r.covered) || !r.leadsToOrigin(b) {
-			continue
-		}
-		c := conditionsOf(b)
-		if r.takesAll(b, c) {
-			if !r.covered.contains(everyPath) {
-				r.note("No request meets %s for %s, because the route for %s runs first. "+
-					"Move the rule into that route.", ruleName(r.rule), where(r.rule.Position), where(b.Inside()))
+		values := append(decode[[]string](m.settings), "")
+		switch {
+		case m.name == "method" && mustMatch && !slices.Contains(values, http.MethodGet):
+			v.method = cmp.Or(v.method, values[0])
+		case m.name == "method" && !mustMatch && slices.Contains(values, http.MethodGet):
+			v.method = cmp.Or(v.method, map[bool]string{false: http.MethodPost, true: http.MethodDelete}[slices.Contains(values, http.MethodPost)])
+		case m.name == "host" && mustMatch && !slices.Contains(values, s.Host):
+			v.host = cmp.Or(v.host, values[0])
+		case m.name == "query" && mustMatch:
+			query := decode[url.Values](m.settings)
+			for _, name := range slices.Sorted(maps.Keys(query)) {
+				query[name] = []string{filler.Replace(append(query[name], "")[0])}
 			}
-			return
+			v.query = "?" + query.Encode()
 		}
-		if !r.servesAllOfItsOrigin(b) {
-			gated := outermostWithout(r.rule, b)
-			r.add(b, gated, c.takes, true)
-			r.add(b, gated, c.skips, false)
-			r.cannotRead(c.unreadable)
-		}
-	}
-}
-
-// isInsteadOf reports a block that a request can enter on its way to a rule, and then not meet the rule.
-func isInsteadOf(b *routes.Block, rule *routes.Step) bool {
-	return !b.IsBranch && b.Start.IsInErrorRoute() == rule.IsInErrorRoute() && !b.Holds(rule.Position) &&
-		b.Start.MayPrecede(rule.Position) && !b.Inside().MayPrecede(rule.Position) && b.MayShareHost(rule.Position)
-}
-
-func (s *site) leadsToOrigin(b *routes.Block) bool {
-	return slices.ContainsFunc(s.origins, func(o *origin) bool {
-		return b.Holds(o.Position) || (!o.IsInErrorRoute() && b.Inside().MayPrecede(o.Position))
 	})
+	v.method, v.host = cmp.Or(v.method, http.MethodGet), strings.ReplaceAll(cmp.Or(v.host, s.Host, "localhost"), "*", "www")
+	return v
 }
 
-// takesAll reports a block that leaves no request for the rule.
-func (r *ruleReader) takesAll(b *routes.Block, c conditions) bool {
-	isBeside := b.Start.In == nil || b.Start.In.Holds(r.rule.Position)
-	return isBeside && !c.asksOthers && c.unreadable == nil && r.scope(b.Inside()).containsAll(r.covered)
-}
-
-// servesAllOfItsOrigin reports a plain handle_path. It can ask its origin for any path, so no spelling gains anything.
-func (s *site) servesAllOfItsOrigin(b *routes.Block) bool {
-	strips := false
-	for _, c := range s.changes {
-		if b.Holds(c.Position) {
-			if c.adds != "" || c.restores || c.isOpaque {
-				return false
+// plainExamples returns examples as a client sends them, each in the first folder around the rule where the rule applies.
+func (s *site) plainExamples(w walk, examples []example) (all []example) {
+	folders := []string{""}
+	s.eachMatcherAround(w.until.Position, func(m *matcher, mustMatch bool) {
+		for _, e := range m.examples {
+			if folder, ok := strings.CutSuffix(e.pattern, "/*"); ok && mustMatch && !strings.Contains(folder, "*") {
+				folders = append(folders, folder)
 			}
-			strips = strips || c.strips != ""
 		}
+	})
+	for _, e := range examples {
+		var tried []example
+		for _, folder := range folders {
+			// In "handle_path /app/* { basic_auth /app/admin }", nobody means /app/app/admin.
+			sent := s.asSent(folder+e.path, w.until.Position, nil)
+			if prefix := strings.TrimSuffix(sent, e.path); prefix != "" && strings.HasPrefix(e.path, prefix+"/") {
+				sent = e.path
+			}
+			tried = append(tried, example{sent, movedLike(e.pattern, e.path, sent)})
+		}
+		all = append(all, tried[max(0, slices.IndexFunc(tried, func(e example) bool {
+			w.file = e.path
+			return len(tried) == 1 || w.send(e.path).stoppedBy == w.until
+		}))])
 	}
-	return strips
+	return all
 }
 
-// outermostWithout returns the largest block that holds the rule and not the other block.
-func outermostWithout(rule *routes.Step, other *routes.Block) (outermost *routes.Block) {
-	for b := range rule.Around() {
-		if !b.Holds(other.Inside()) {
-			outermost = b
+// exemptions returns the paths that skip a rule: those that its matchers leave out, and those of another handle.
+func (s *site) exemptions(r *rule) (all []example) {
+	for b := range r.Around() {
+		examples := s.nodes[b].condition.examples(false)
+		for _, sibling := range s.nodes[b.Start.In].children {
+			if b.Group == "" || r.namedBy != nil || sibling.block == b {
+				break
+			}
+			if sibling.block != nil && sibling.block.Group == b.Group && !sibling.block.Ends {
+				examples = append(examples, sibling.condition.examples(true)...)
+			}
 		}
+		all = append(all, s.allAsSent(examples, b.Start)...)
 	}
-	if outermost == nil { // one list of handlers holds both
-		return rule.In
+	return all
+}
+
+func (s *site) allAsSent(examples []example, at routes.Position) (sent []example) {
+	for _, e := range examples {
+		sent = append(sent, example{s.asSent(e.path, at, nil), s.asSent(e.pattern, at, nil)})
 	}
-	return outermost
+	return sent
 }

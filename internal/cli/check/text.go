@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
-)
 
-const textWidth = 100
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/terminal"
+)
 
 // Text returns the report for a terminal, site by site.
 func (r *Report) Text() string {
@@ -17,7 +17,7 @@ func (r *Report) Text() string {
 		if parts[site] == nil {
 			sites = append(sites, site)
 		}
-		text := wrap(detail)
+		text := terminal.Wrap("  ", detail)
 		if lines != "" {
 			text += "\n\t" + strings.ReplaceAll(lines, "\n", "\n\t") + "\n"
 		}
@@ -46,22 +46,4 @@ func (r *Report) Text() string {
 		out.WriteString("Before you load the new config, try it on a log: caddy canonicalize audit --config FILE LOG\n")
 	}
 	return out.String()
-}
-
-func wrap(text string) string {
-	var out strings.Builder
-	column := 0
-	for word := range strings.FieldsSeq(text) {
-		if column > 0 && column+1+len(word) > textWidth {
-			out.WriteString("\n")
-			column = 0
-		}
-		if column == 0 {
-			out.WriteString(" ")
-			column++
-		}
-		out.WriteString(" " + word)
-		column += 1 + len(word)
-	}
-	return out.String() + "\n"
 }
