@@ -44,6 +44,18 @@ func (n *Normalizer) isNearProtected(target string) bool {
 	return n.protected != nil && target != "" && !n.protected.IsFarFrom(target)
 }
 
+// mayBeDisguised checks a path that the scanner has passed, which spares its query the slow way.
+// A long one is left to findDisguise, so that it is never checked twice.
+func (n *Normalizer) mayBeDisguised(target string, canonicalEnd int) bool {
+	const longest = 256
+	path, _, _ := strings.Cut(target, "?")
+	if len(path) > longest || (canonicalEnd <= len(path) && canonicalEnd < len(target)) {
+		return true
+	}
+	listed, _ := protect.Check(n.protected, path)
+	return listed != ""
+}
+
 // findDisguise checks the path at w.out[start:], which was written for the input from offset to end.
 func (w *work) findDisguise(start, offset, end int) {
 	path := w.out[start:]

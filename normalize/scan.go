@@ -154,11 +154,14 @@ func paddedTail(s string) uint64 {
 	return binary.LittleEndian.Uint64([]byte(s[len(s)-8:]))>>(64-bits) | padding<<bits
 }
 
-// canonicalEnd is canonicalPrefix for a target. It is -1 for one that is not scanned,
-// because it is too long, not rooted, or near a protected path.
+// canonicalEnd is canonicalPrefix for a target. It is -1 for one that is too long, not rooted, or possibly disguised.
 func (n *Normalizer) canonicalEnd(s string) int {
-	if s == "" || len(s) > n.maxLength || s[0] != '/' || n.isNearProtected(s) {
+	if s == "" || len(s) > n.maxLength || s[0] != '/' {
 		return -1
 	}
-	return n.scanner.canonicalPrefix(s, inPath)
+	end := n.scanner.canonicalPrefix(s, inPath)
+	if n.isNearProtected(s) && n.mayBeDisguised(s, end) {
+		return -1
+	}
+	return end
 }

@@ -15,7 +15,7 @@ func Check[T rawurl.Text](set *Set, path T) (listed string, how Steps) {
 	if set.root.example != "" {
 		listed, how = checkPaths(set, path, prefix, isListed)
 	}
-	if listed != "" || isListed || set.patterns == nil || unambiguousSize(path) == len(path) {
+	if listed != "" || isListed || set.patterns == nil || hasOneInterpretation(path) {
 		return listed, how
 	}
 	if prefix == nil {

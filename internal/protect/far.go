@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
@@ -12,25 +13,44 @@ import (
 // IsFarFrom reports quickly that Check would find nothing in a target's path. The answer
 // holds only for a path with no "..", and no percent-encoded letter, dot or %.
 func (set *Set) IsFarFrom(target string) bool {
-	return (set.root.example == "" || set.leavesPaths(target)) && (set.patterns == nil || unambiguousSize(target) > 0)
+	return (set.root.example == "" || set.leavesPaths(target)) && (set.patterns == nil || hasOneInterpretation(pathOf(target)))
 }
 
-// unambiguousSize returns the size of a target's path if that has one interpretation, or else 0.
-// Such a path has plain names, of which none is a script or ends in a dot.
-func unambiguousSize[T rawurl.Text](target T) int {
-	for i := 0; ; i++ {
-		for i < len(target) && isOrdinary[target[i]] {
-			i++
-		}
-		switch {
-		case endsAt(target, i):
-			return i
-		case target[i] != '/' && target[i] != '.', endsAt(target, i+1), target[i+1] == '/':
-			return 0
-		case target[i] == '.' && i+2 < len(target) && smallLetter[target[i+1]] == 'p' && smallLetter[target[i+2]] == 'h':
-			return 0
+func pathOf(target string) string {
+	path, _, _ := strings.Cut(target, "?")
+	return path
+}
+
+// The bits of a search for four texts at once. Each says that the bytes so far end in the start of one.
+const (
+	afterDotOrSlash = 1 << iota
+	afterEmptyName  // "//" or "./"
+	afterDot
+	afterDotP
+	afterScript // ".ph"
+	afterSpecial
+)
+
+var extends = func() (bits [256]uint8) {
+	for b := range bits {
+		if !isOrdinary[b] {
+			bits[b] = afterSpecial
 		}
 	}
+	bits['/'], bits['.'] = afterDotOrSlash|afterEmptyName, afterDotOrSlash|afterDot
+	bits['p'], bits['P'], bits['h'], bits['H'] = afterDotP, afterDotP, afterScript, afterScript
+	return bits
+}()
+
+// hasOneInterpretation reports a path of plain names, of which none is a script or ends in a dot.
+// It takes no branch for a byte, since those would be hard to predict.
+func hasOneInterpretation[T rawurl.Text](path T) bool {
+	var at, seen uint8
+	for i := range len(path) {
+		at = (at<<1 | afterDotOrSlash | afterDot | afterSpecial) & extends[path[i]]
+		seen |= at
+	}
+	return seen&(afterEmptyName|afterScript|afterSpecial) == 0 && (at&afterDotOrSlash == 0 || len(path) == len("/"))
 }
 
 // leavesPaths reports a path that leaves the exact paths and prefixes at an ordinary byte, in a segment that is no script.
@@ -95,7 +115,7 @@ func startsOf(root *node) (s starts) {
 
 func (s *starts) mayLeadOn(first, second byte) bool { return s[first]&startBit[second] != 0 }
 
-func endsAt[T rawurl.Text](target T, i int) bool { return i == len(target) || target[i] == '?' }
+func endsAt(target string, i int) bool { return i == len(target) || target[i] == '?' }
 
 // isNoScript reports that no ".ph" stands between target[i] and the next slash. A script
 // that ends the path leaves only its folder, and may stand there unless that is listed.
