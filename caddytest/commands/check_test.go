@@ -126,8 +126,8 @@ func TestCheckAsTheFirstStep(t *testing.T) {
 	dir := t.TempDir()
 	const caddyfile = "a.test {\nbasic_auth /admin/* {\nann x\n}\nreverse_proxy app:80\n}\n\nb.test {\nfile_server\n}\n"
 	const want = `a.test
-  unprotected_rule: GET /admin;x/somepage skips basic_auth and reaches reverse_proxy app:80. Some
-  servers read that as the protected page. Add this at the top level of the site:
+  unprotected_rule: GET /admin;x/somepage skips basic_auth for /admin/* and reaches reverse_proxy
+  app:80. Some servers read that as /admin/somepage. Add this at the top level of the site:
 
 	canonicalize {
 		protect /admin/*
@@ -138,7 +138,7 @@ func TestCheckAsTheFirstStep(t *testing.T) {
   give it the same rule, and list it in protect.
 
 b.test
-  To start, add this at the top level of the site:
+  To start with canonicalize, add this at the top level of the site:
 
 	canonicalize {
 		name b.test

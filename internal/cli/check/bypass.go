@@ -13,11 +13,12 @@ import (
 // A bypass is a request that reaches a protected page without passing its rule.
 type bypass struct {
 	outcome
-	kind    Kind
-	rule    *rule
-	visitor visitor
-	plain   example // the URL that it disguises, with the pattern that protect must list
-	isPlain bool
+	kind      Kind
+	rule      *rule
+	visitor   visitor
+	plain     example // the URL that it disguises, with the pattern that protect must list
+	isPlain   bool
+	protected string // the path of the page
 }
 
 // A search looks for the bypasses of one example of a rule.
@@ -143,10 +144,14 @@ func (q *search) try(target string, plain example, kind Kind) (getsPast bool) {
 		}
 	}
 	if q.file == "" && !q.rule.authenticates && !q.rule.isConditional {
-		q.note("If the PHP application itself routes %s, list that in protect. Files there are safe.", cmp.Or(plain.pattern, plain.path))
+		if !q.hasPHPNote {
+			q.note("%s skips %s and reaches the PHP application. That is harmless if your rules hide only files. "+
+				"If they hide routes of the application, list their paths in protect.", target, q.rule.name)
+		}
+		q.hasPHPNote = true
 		return false
 	}
-	b := bypass{got, kind, q.rule, q.visitor, plain, target == plain.path}
+	b := bypass{got, kind, q.rule, q.visitor, plain, target == plain.path, q.protected.path}
 	if last := len(q.bypasses) - 1; last < 0 || q.bypasses[last].plain != plain || q.bypasses[last].remedy() != b.remedy() {
 		q.bypasses = append(q.bypasses, b)
 	}
@@ -215,7 +220,7 @@ func (q *search) tryDoor(door example) {
 	}
 	// In a Caddyfile, a handle or a route runs before a respond at the site's top level.
 	if u := open.page.upstream; q.rule.isForWholeSite() && u.IsBefore(q.rule.Position) && u.In.Start.In != q.rule.In.Start.In {
-		q.bypasses = append(q.bypasses, bypass{open, DeadRule, q.rule, q.visitor, door, true})
+		q.bypasses = append(q.bypasses, bypass{open, DeadRule, q.rule, q.visitor, door, true, open.page.path})
 		return
 	}
 	if open.page.path == anyPage.path { // the route can ask for any page, and needs no disguise
@@ -248,6 +253,9 @@ func (q *search) noteNeighbours() {
 		q.protected.upstream != nil && !q.protected.isFile && (q.file != "" || q.rule.authenticates) && isOpen(bare) {
 		q.note("%s is not under %s, and some routers serve the same page there. If yours does, give it the same rule, "+
 			"and list it in protect.", bare, pattern)
+	}
+	if below := q.plain.path + anyPage.path; q.rule.authenticates && pattern == q.plain.path && path.Ext(pattern) == "" && isOpen(below) {
+		q.note("%s for %s does not cover %s. To cover the pages below it too, add %[2]s/* to the rule.", q.rule.name, pattern, below)
 	}
 	last := strings.LastIndex(q.plain.path, anyName)
 	if last >= 0 && protect.IsPattern(pattern) && pattern[0] == '/' {

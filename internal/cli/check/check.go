@@ -95,10 +95,11 @@ type site struct {
 	rules      []*rule
 	ways       map[string][]way // by the upstream's name
 
-	bypasses []bypass
-	problems []Problem
-	notes    []Note
-	isKnown  map[string]bool // the details of those, since a named route gives a repeat for each invoke
+	hasPHPNote bool // one is enough
+	bypasses   []bypass
+	problems   []Problem
+	notes      []Note
+	isKnown    map[string]bool // the details of those, since a named route gives a repeat for each invoke
 }
 
 func readSites(config *routes.Config) (sites []*site) {

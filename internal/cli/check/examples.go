@@ -146,7 +146,7 @@ func disguises(e example, mayBeDecoded bool) (all []string) {
 		last := strings.LastIndexByte(e.path, '/')
 		all = append(all, e.path[:last]+"/"+semicolon+e.path[last:])
 	}
-	switch {
+	switch all = append(all, "/index.php"+e.path); {
 	case strings.HasSuffix(e.path, ".php"):
 		all = append(all, e.path+"/x")
 	case e.isFolder():
@@ -157,7 +157,7 @@ func disguises(e example, mayBeDecoded bool) (all []string) {
 	if last := strings.LastIndexByte(e.path, '/'); last > 0 {
 		all = append(all, e.path[:last]+"%5C"+e.path[last+1:])
 	}
-	return append(all, strings.ToUpper(e.path), "/index.php"+e.path)
+	return append(all, strings.ToUpper(e.path))
 }
 
 // climb returns the dot segments that lead from a path back to the root.

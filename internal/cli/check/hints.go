@@ -85,12 +85,12 @@ func (s *site) describe(group []bypass) string {
 	if len(b.passed) > 0 {
 		request += ", from a visitor who passes " + ruleName(b.passed[0]) + ","
 	}
-	text := fmt.Sprintf("%s skips %s and reaches %s", request, b.rule.name, b.page.name)
+	text := fmt.Sprintf("%s skips %s and reaches %s", request, b.rule, b.page.name)
 	if b.page.path != b.sent {
 		text += " as " + b.page.path
 	}
-	if !b.isPlain {
-		text += ". Some servers read that as the protected page"
+	if !b.isPlain && b.page.path != b.protected {
+		text += ". Some servers read that as " + b.protected
 	}
 	var others []string
 	for _, other := range group[1:] {
@@ -99,7 +99,7 @@ func (s *site) describe(group []bypass) string {
 		}
 	}
 	if others != nil {
-		text += ". Other requests with the same cause include " + strings.Join(others, " ")
+		text += ". The same fix stops other bypasses, such as " + strings.Join(others, " ")
 	}
 	return text + "."
 }
@@ -251,7 +251,7 @@ func (s *site) reviveRule(group []bypass) (advice, hint string) {
 	}
 	matchers, isWhole := s.nodes[own].condition.caddyfile()
 	if r.authenticates || !isWhole || matchers == nil || r.name == "redir" || r.name == "rewrite" {
-		return "An earlier route answers first. Move the rule into that route, above " + b.page.Name + ".",
+		return "The request is answered before the rule runs. Move the rule above " + b.page.Name + ", in the same block.",
 			"# " + r.name + " goes above " + b.page.name
 	}
 	name := b.matcherName("denied")

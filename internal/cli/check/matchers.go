@@ -36,7 +36,7 @@ func newModules() *modules {
 type fakeFiles struct{ page string }
 
 func (f *fakeFiles) has(name string) bool {
-	name = path.Join("/", name)
+	name = path.Join("/", strings.TrimPrefix(name, "/fake"))
 	isPage := f.page != "" && name != "/" && (strings.HasSuffix(f.page, name) || strings.HasSuffix(name, f.page))
 	return isPage || name == "/index.php" || name == "/index.html"
 }
@@ -96,7 +96,7 @@ func (m *modules) matcher(name string, settings json.RawMessage) *matcher {
 	case name == "file":
 		members := caddy.ModuleMap{}
 		maps.Copy(members, decode[caddy.ModuleMap](settings))
-		members["fs"], members["root"] = []byte(`"fake"`), []byte(`"."`)
+		members["fs"], members["root"] = []byte(`"fake"`), []byte(`"/fake"`)
 		settings, _ = json.Marshal(members) // it came from JSON
 		fallthrough
 	case routes.ReadsOnlyURL(name, settings):

@@ -27,10 +27,14 @@ type rule struct {
 }
 
 func (r *rule) String() string {
-	if r.namedBy == nil {
+	if len(r.examples) == 0 {
 		return r.name
 	}
-	return r.name + " for " + r.DescribeInSite()
+	patterns := r.examples[0].pattern
+	if len(r.examples) > 1 {
+		patterns += " and other paths"
+	}
+	return r.name + " for " + patterns
 }
 
 // isForWholeSite reports a rule at the top level of its site that denies some visitors every path.
@@ -156,6 +160,9 @@ func (s *site) plainExamples(w walk, examples []example) (all []example) {
 	for _, e := range examples {
 		var tried []example
 		for _, folder := range folders {
+			if folder != "" && strings.HasPrefix(e.pattern, "/") { // it names its own folder
+				break
+			}
 			// In "handle_path /app/* { basic_auth /app/admin }", nobody means /app/app/admin.
 			sent := s.asSent(folder+e.path, w.until.Position, nil)
 			if prefix := strings.TrimSuffix(sent, e.path); prefix != "" && strings.HasPrefix(e.path, prefix+"/") {

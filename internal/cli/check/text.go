@@ -29,7 +29,7 @@ func (r *Report) Text() string {
 	}
 	for _, b := range r.Blocks {
 		if !hasBlock[b] {
-			add(b.Site, "To start, add this at the top level of the site:", b.Block)
+			add(b.Site, "To start with canonicalize, add this at the top level of the site:", b.Block)
 		}
 	}
 	for _, n := range r.Notes {
