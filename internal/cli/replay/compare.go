@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cachecontrol"
@@ -104,7 +105,8 @@ func (p Pair) compareBodies(raw, canonical []answer) Difference {
 	if kind != Body {
 		return Difference{Kind: kind}
 	}
-	before, after := p.excerpt(rawTexts[0], rawAt), p.excerpt(canonicalTexts[0], canonicalAt)
+	isCode := strings.Contains(raw[0].header.Get("Content-Type"), "script")
+	before, after := p.excerpt(rawTexts[0], rawAt, isCode), p.excerpt(canonicalTexts[0], canonicalAt, isCode)
 	return Difference{
 		Kind:    Body,
 		Detail:  fmt.Sprintf("%d bytes, then %d with other text", len(raw[0].body), len(canonical[0].body)),

@@ -90,6 +90,8 @@ type Difference struct {
 	Excerpt   string   `json:"excerpt,omitempty"` // of a body: the first text that differs
 	Findings  []string `json:"findings"`
 	Hint      string   `json:"hint"`
+
+	Pair int `json:"-"` // its index
 }
 
 // A Replayer talks to one origin, one request at a time.
@@ -142,6 +144,7 @@ func (r *Replayer) Run(ctx context.Context, pairs []Pair, progress func(done int
 		case mismatched:
 			result.addMismatch(p, first)
 		default:
+			found.Pair = i
 			result.Differences = append(result.Differences, p.described(found))
 		}
 	}

@@ -221,6 +221,28 @@ func TestTheExcerptHoldsNoSecret(t *testing.T) {
 	}
 }
 
+func TestTwoCachedCopiesOfAPageAreTheSame(t *testing.T) {
+	for _, stamps := range [][2]string{
+		{"2026-12-30T10:15:02Z", "2026-12-31T09:01:44Z"}, {"Wed, 30 Dec 2026 10:15:02 GMT", "Fri, 1 Jan 2027 09:01:44 GMT"},
+		{"December 30, 2026 at 9:15 am", "January 1, 2027 at 11:02 pm"}, {"30.12.2026 10:15", "1.1.2027 09:01"},
+	} {
+		got := site{raw: page("A page. Generated " + stamps[0]), canonical: page("A page. Generated " + stamps[1])}.replay(t)
+		if got.Same != 1 {
+			t.Errorf("%q: %+v", stamps, got)
+		}
+	}
+}
+
+func TestTheExcerptOfAScriptShowsWhatDiffers(t *testing.T) {
+	script := func(version string) http.HandlerFunc {
+		return respond(http.StatusOK, "Content-Type", "text/javascript", "const token = __vite__cjsImport0_react; load("+version+")")
+	}
+	excerpt := site{raw: script("first"), canonical: script("second")}.replay(t).Differences[0].Excerpt
+	if !strings.Contains(excerpt, "load(second)") || strings.Contains(excerpt, "REDACTED") {
+		t.Error(excerpt)
+	}
+}
+
 func TestTheHeaderThatIsSent(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "fields")
 	err := os.WriteFile(file, []byte("\uFEFFcookie: id=opensesame\r\n\r\n# a note\r\nAccept:a/b"), 0o600)

@@ -3,6 +3,7 @@ package replay
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/html"
 
@@ -23,13 +24,20 @@ func (p Pair) textOf(a answer) string {
 	return timing.ReplaceAllString(p.scrubber.Replace(p.withoutEchoes(text)), "(time)")
 }
 
-// A footer's "16ms" takes so few values that it could differ in every answer by chance.
-var timing = regexp.MustCompile(`\b\d+(\.\d+)? ?(ms|µs)\b|\b\d+\.\d+ ?(s|secs?|seconds)\b`)
+// Two cached copies of a page differ in their dates and clock times, and each is the same every time.
+// A footer's "16ms" takes so few values that it could differ in every response by chance.
+var timing = regexp.MustCompile(strings.Join([]string{
+	`\b\d{4}[-/]\d\d[-/]\d\d(T\d\d:\d\d(:\d\d([.,]\d+)?)?Z?)?`,
+	`\b\d\d?[./]\d\d?[./]\d{4}\b`,
+	`\b((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(\d\d? )?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?( \d\d?,?)? \d{4}\b`,
+	`\b\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[aApP][mM])?\b`,
+	`\b\d+(\.\d+)? ?(ms|µs)\b|\b\d+\.\d+ ?(s|secs?|seconds)\b`,
+}, "|"))
 
 // excerpt returns the text around an offset, as it may be shown. A page has no
 // syntax that marks a secret. So this hides whatever looks like a key, and all
-// that follows a name such as "password".
-func (p Pair) excerpt(text string, at int) string {
+// that follows a name such as "password". In a script, such a name is a variable.
+func (p Pair) excerpt(text string, at int, isCode bool) string {
 	const searched, before, after = 200, 20, 30 // bytes
 	redactor, start := p.Decider.Redactor, max(at-searched, 0)
 	text, at = text[start:min(at+searched, len(text))], at-start
@@ -41,7 +49,7 @@ func (p Pair) excerpt(text string, at int) string {
 			return redactor.Line(shown.String()) + "..."
 		}
 		end = span[1]
-		isName := redactor.HasSecret("/?"+name+"=x") && !looksLikeKey(name)
+		isName := !isCode && redactor.HasSecret("/?"+name+"=x") && !looksLikeKey(name)
 		if end > at-before {
 			if looksLikeKey(name) {
 				name = logtext.Redacted
@@ -60,8 +68,17 @@ func (p Pair) excerpt(text string, at int) string {
 
 var field = regexp.MustCompile(`[\pL\pN_+@-]+`)
 
+// looksLikeKey tells a random text from a long identifier by its digits, and by how often it changes its case.
 func looksLikeKey(text string) bool {
-	return len(text) >= 24 || (len(text) >= 12 && strings.ContainsAny(text, "0123456789"))
+	digits, capitals := 0, 0
+	for _, r := range text {
+		if unicode.IsDigit(r) {
+			digits++
+		} else if unicode.IsUpper(r) {
+			capitals++
+		}
+	}
+	return len(text) >= 32 || (len(text) >= 12 && (digits >= 3 || 4*(digits+capitals) > len(text)))
 }
 
 var jsonEscapes = strings.NewReplacer(`\/`, "/", `\u0026`, "&", `\u0027`, "'")
