@@ -68,7 +68,7 @@ func jsonNames(t reflect.Type, seen map[reflect.Type]bool) (names []string) {
 	}
 	seen[t] = true
 	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			names = append(names, name)
 		}
 		if field.IsExported() {

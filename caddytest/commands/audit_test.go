@@ -55,19 +55,22 @@ func TestAuditSaysWhenTheGainIsSmall(t *testing.T) {
 	Expect(t, "requests", counts.Requests, 10000)
 	Expect(t, "under 1% fewer keys", 100*(counts.Before-counts.After) < counts.Before, true)
 	text := RunCommand(t, log.String(), "audit", "--preset", "cache").Stdout
-	Expect(t, "says so", strings.Contains(text, "The gain is small: under 1%"), true)
+	Expect(t, "says so", strings.Contains(text, "The gain is small."), true)
 	Expect(t, "fits a screen", strings.Count(text, "\n") <= 45, true)
 }
 
 func TestTheProposedBlockIsReadyToPaste(t *testing.T) {
 	dir := t.TempDir()
-	const log = "/p?id=1&a\n/p?a&id=1\n/p?a&id=2&utm_id=1\n/p?a&id=2&utm_id=2\n/p?a&id=3\n/p?a&id=3&cb=1\n"
+	log := "/p?a&id=x&utm_id=1\n/p?a&id=x&utm_id=2\n/p?a&id=y\n/p?a&id=y&cb=1\n"
+	for i := range 10 {
+		log += fmt.Sprintf("/p?id=%d&a\n/p?a&id=%[1]d\n", i)
+	}
 	current := ":80\ncanonicalize strict {\nquery {\ndrop cb \"a b\"\n}\n" +
 		"action redirect 301\nform_body 1KiB\nlog off\ndry_run\nredact pin\n}"
 	text := RunCommand(t, log, "audit", "--config", WriteFile(t, dir, "Caddyfile", current)).Stdout
 	_, block, _ := strings.Cut(text, "\ncanonicalize ")
 	proposed := ":80\ncanonicalize " + block
-	Expect(t, "keys", Audit(t, log, "--config", WriteFile(t, dir, "Caddyfile", proposed)).After, 3)
+	Expect(t, "keys", Audit(t, log, "--config", WriteFile(t, dir, "Caddyfile", proposed)).After, 12)
 	want := strings.Replace(current, "query {", "preset cache\nquery {\nfix tracking_param", 1)
 	Expect(t, "the config", string(Adapt(t, proposed)), string(Adapt(t, want)))
 

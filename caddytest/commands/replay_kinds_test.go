@@ -59,7 +59,7 @@ func TestAuditShowsTheNamesOfParametersAsClientText(t *testing.T) {
 		numberedLines(1, 200, "/?token=a%26hunter2=1&"+strings.Repeat("n", 500))
 	text := RunCommand(t, log, append(ConfigFlag(t, withQuery("only page")), "audit")...).Stdout
 	verdict, _, _ := strings.Cut(strings.Join(strings.Fields(text), " "), " Next:")
-	Expect(t, "the verdict", verdict, `No harm shows, but only the origin can show whether it minds `+
+	Expect(t, "the verdict", verdict, `UNPROVEN: the log cannot show whether your upstream depends on what the policy changes: `+
 		`query.dropped_param for "id", "\x1B[2J", "`+strings.Repeat("n", 64)+`" and 1 more.`)
 	Expect(t, "a secret is shown", strings.Contains(text, "hunter2"), false)
 }

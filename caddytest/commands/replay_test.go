@@ -176,7 +176,7 @@ func TestReplayIsNotSafeWithoutEvidence(t *testing.T) {
 		"pages need a login":  answer(http.StatusFound, "/login?next="),
 		"redirects to HTTPS":  answer(http.StatusPermanentRedirect, "https://site.test"),
 		"serves another host": answer(http.StatusMovedPermanently, "http://www.site.test"),
-		"only 1 of 20 URLs (the answers vary by themselves)": func(w http.ResponseWriter, r *http.Request) {
+		"only 1 of 20 URLs (the responses vary by themselves)": func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != "/a0" {
 				fmt.Fprint(w, rand.Text())
 			}

@@ -150,6 +150,6 @@ func TestAHostThatNoSiteServesEndsNoCommand(t *testing.T) {
 			CommandResult{Stdout: "https://a.test/?a&b\nhttps://192.0.2.1" + want + "\nhttps://b.test/b\n"})
 		got := RunCommand(t, inputs, append(args, "audit")...)
 		Expect(t, "the audit with --host "+host, got.Status, 0)
-		Expect(t, got.Stdout, strings.Contains(got.Stdout, "No canonicalize handler gets 1 of them"), want[1] == '%')
+		Expect(t, got.Stdout, strings.Contains(got.Stdout, "No canonicalize directive gets 1 of them"), want[1] == '%')
 	}
 }

@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
-
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
 func TestLogEntries(t *testing.T) {
@@ -24,7 +23,7 @@ func TestLogEntries(t *testing.T) {
 		Findings: []string{"path.hex_case", "path.unescaped", "path.bad_utf8", "query.hex_case", "host.host_spelling"},
 		Policy:   DefaultPolicyID, Method: "GET", Host: "Example.com", ClientIP: "127.0.0.1",
 	})
-	Expect(t, "the recovered target", testkit.FromPrintable(entry.Raw), target)
+	Expect(t, "the recovered target", rawurl.DecodeByteEscapes(entry.Raw), target)
 
 	e.Get(t, "/%61%00")
 	ExpectEqual(t, "a refusal", e.OneEntry(t, HandlerLogger), LogEntry{

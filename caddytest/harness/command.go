@@ -10,9 +10,14 @@ import (
 )
 
 type AuditReport struct {
-	Verdict string
-	Reasons []string
-	Hazards []struct {
+	Verdict  string
+	Reasons  []string
+	Requests int
+	Sections []struct {
+		Prefix              string
+		Harmed, Differences int
+	}
+	Refusals, Hazards []struct {
 		Kind, Hint string
 		Examples   []struct{ Raw, Canonical, Other string }
 	}

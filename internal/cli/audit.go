@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -23,6 +24,7 @@ import (
 
 type auditOptions struct {
 	asJSON bool
+	page   string
 	origin string
 	sample int
 	rate   float64
@@ -32,7 +34,8 @@ type auditOptions struct {
 func (o *auditOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.asJSON, "json", false, "Print the report as JSON")
-	flags.StringVar(&o.origin, "replay", "", "The site or origin to ask for changed URLs, such as https://example.com")
+	flags.StringVar(&o.page, "html", "", "Also write the report to this file, as one web page")
+	flags.StringVar(&o.origin, "replay", "", "The site or upstream to ask for changed URLs, such as https://example.com")
 	flags.IntVar(&o.sample, "sample", 200, "How many URLs to replay")
 	flags.Float64Var(&o.rate, "rate", 10, "The most requests a second for --replay")
 	flags.StringArrayVar(&o.header, "header", nil, "A field for --replay to send, as 'Name: value', or @FILE of them")
@@ -66,7 +69,9 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		handlers: h,
 		progress: newProgress(cmd.ErrOrStderr()),
 	}
-	err = logs.readAll(files, cmd.InOrStdin())
+	if err = logs.readAll(files, cmd.InOrStdin()); err == nil {
+		err = logs.audit.Finish()
+	}
 	logs.progress.clear()
 	if err != nil {
 		return err
@@ -82,7 +87,7 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		})
 		logs.progress.clear()
 	}
-	if err := cmp.Or(printReport(cmd.OutOrStdout(), report, o.asJSON), replayErr); err != nil {
+	if err := cmp.Or(printReport(cmd.OutOrStdout(), report, o.asJSON), o.writePage(report), replayErr); err != nil {
 		return err
 	}
 	if report.Replay != nil && (len(report.Replay.Differences) > 0 || report.Replay.ComparedTooFew()) {
@@ -90,6 +95,17 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		return errors.New("the replay found differences, or compared too little")
 	}
 	return nil
+}
+
+func (o *auditOptions) writePage(report *audit.Report) error {
+	if o.page == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	if err := report.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(o.page, page.Bytes(), 0o644)
 }
 
 // A logReader feeds files to an audit.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -59,6 +60,23 @@ func (s Settings) With(lines ...Line) Settings {
 			s.Policy = withoutDrop(s.Policy, line.Args[0])
 		} else if r, ok := findRow(rows, line.Block, line.Name); ok {
 			_ = r.field.read(line.Args) // a hint is well formed
+		}
+	}
+	return s.withoutOverruled()
+}
+
+// withoutOverruled removes a treatment at the top level that a block overrules wherever the finding occurs.
+func (s Settings) withoutOverruled() Settings {
+	for f := range s.Policy.Findings {
+		if s.Policy.Path.Findings[f] == 0 && s.Policy.Query.Findings[f] == 0 {
+			continue
+		}
+		shorter := s.Policy
+		shorter.Findings = maps.Clone(shorter.Findings)
+		delete(shorter.Findings, f)
+		before, errBefore := s.Policy.Resolve()
+		if after, err := shorter.Resolve(); err == nil && errBefore == nil && after.ID() == before.ID() {
+			s.Policy = shorter
 		}
 	}
 	return s

@@ -1,6 +1,9 @@
 package rawurl
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // The hex digits in each case.
 const (
@@ -101,4 +104,11 @@ func Decode(s string) string {
 func PairName(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
 	return Decode(strings.ReplaceAll(name, "+", " "))
+}
+
+var byteEscape = regexp.MustCompile(`\\x[0-9A-F]{2}`)
+
+// DecodeByteEscapes turns each \xHH, as our logs write it, into its byte.
+func DecodeByteEscapes(s string) string {
+	return byteEscape.ReplaceAllStringFunc(s, func(escape string) string { return Decode("%" + escape[2:]) })
 }

@@ -2,12 +2,11 @@ package testkit
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
@@ -62,7 +61,7 @@ func readVectors(t testing.TB, name string) []Vector {
 			continue
 		}
 		columns := strings.Split(line, "\t")
-		v := Vector{Settings: Settings(columns[0]), Input: FromPrintable(columns[1]), Canonical: FromPrintable(columns[2])}
+		v := Vector{Settings: Settings(columns[0]), Input: rawurl.DecodeByteEscapes(columns[1]), Canonical: rawurl.DecodeByteEscapes(columns[2])}
 		if cause, ok := strings.CutPrefix(v.Canonical, "reject "); ok {
 			v.Canonical, v.Rejection = "", cause
 		} else if v.Canonical == "=" {
@@ -71,16 +70,6 @@ func readVectors(t testing.TB, name string) []Vector {
 		vectors = append(vectors, v)
 	}
 	return vectors
-}
-
-var byteEscape = regexp.MustCompile(`\\x[0-9A-F]{2}`)
-
-// FromPrintable turns each \xHH into its byte.
-func FromPrintable(s string) string {
-	return byteEscape.ReplaceAllStringFunc(s, func(escape string) string {
-		b, _ := strconv.ParseUint(escape[2:], 16, 8)
-		return string([]byte{byte(b)})
-	})
 }
 
 // Directive returns the settings as a Caddyfile directive.

@@ -33,6 +33,10 @@ type Request struct {
 	// Target is then a reconstruction, escaped so that it raises no spelling
 	// finding by itself. The query, if the log has one, is as it was sent.
 	IsRespelled bool
+
+	// IsOwn marks an entry of the handler's own log. LeftOut is how many its rate limit has skipped before this one.
+	IsOwn   bool
+	LeftOut int
 }
 
 // Fields is what a log shows of the request's header fields that the handler judges by.
@@ -40,6 +44,11 @@ type Fields struct {
 	AuthScheme  string // This is the first word of Authorization, or REDACTED as Caddy logs it by default.
 	Destination string
 	IsSigned    bool // There is a header such as X-Hub-Signature.
+
+	// If the handler has rejected the request, these are the finding and, in its own log, the hint.
+	// Unless that was a dry run, no upstream saw the request, and so it has no status.
+	RejectedAs, Hint string
+	IsDryRun         bool
 }
 
 // A Gap is something that a log does not tell.
@@ -68,6 +77,11 @@ type FormatSeen struct {
 type Reader struct {
 	tallies  map[formatName][]tally // There is one tally for each file.
 	warnings []string
+}
+
+// ShowsRejections reports a format that tells the handler's own 400 from an upstream's.
+func (f FormatSeen) ShowsRejections() bool {
+	return slices.Contains([]formatName{ownLog, caddyJSON, caddyConsole}, formatName(f.Name))
 }
 
 // Formats returns the formats seen so far, in a fixed order. Neither the

@@ -1,10 +1,13 @@
 package accesslog
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/signature"
 )
 
@@ -110,15 +113,48 @@ func readCaddyFields(f *file, e *entry) outcome {
 	e.setHeaders(e.json.object("resp_headers"), "")
 	e.setClient(request.text("client_ip", "remote_ip", "remote_addr"))
 	e.Fields = fieldsOf(request.object("headers"))
+	if ours := e.json.object("canonicalize"); ours.text("outcome") == "rejected" {
+		e.setRejection(ours.text("findings"), ours)
+	} else if e.Status == http.StatusBadRequest || e.Status == http.StatusRequestURITooLong {
+		finding, _, _ := strings.Cut(e.json.object("resp_headers").text("Canonicalize-Error"), ";")
+		e.setRejection(finding, nil) // another Caddy is behind this one
+	}
 	f.queryFilter.add(e.Target)
 	return read
 }
 
-func fieldsOf(o jsonObject) Fields {
-	scheme, _, _ := strings.Cut(o.text("Authorization"), " ")
-	return Fields{
-		AuthScheme:  scheme,
-		Destination: o.text("Destination"),
-		IsSigned:    slices.ContainsFunc(o, func(m jsonMember) bool { return signature.IsHeader(m.key) }),
+// readOwnLog reads the entries that the handler itself writes, as JSON or for the console.
+func readOwnLog(_ *file, e *entry) outcome {
+	o := e.json
+	if !o.has("raw") || !o.has("outcome") || !o.has("policy") {
+		return unknown
+	}
+	e.IsOwn, e.LeftOut, e.Method, e.Host = true, int(max(number(o.text("skipped")), 0)), o.text("method"), o.text("host")
+	e.Target = rawurl.DecodeByteEscapes(strings.TrimSuffix(o.text("raw"), logtext.CutMark))
+	e.setClient(o.text("client_ip"))
+	if e.setRejection(o.text("finding"), o); e.Fields.RejectedAs != "" {
+		e.Fields.Hint = o.text("hint")
+	}
+	return read
+}
+
+func (e *entry) setRejection(finding string, ours jsonObject) {
+	if finding == "" {
+		return
+	}
+	dryRun := ours.member("dry_run")
+	if e.Fields.RejectedAs, e.Fields.IsDryRun = finding, dryRun != nil && dryRun.raw == "true"; !e.Fields.IsDryRun {
+		e.Status, e.Size = 0, -1
 	}
 }
+
+func fieldsOf(o jsonObject) Fields {
+	scheme, _, _ := strings.Cut(o.text("Authorization"), " ")
+	isSignature := func(m jsonMember) bool {
+		return signature.IsHeader(m.key) || (scheme == logtext.Redacted && goesWithSignature.MatchString(m.key))
+	}
+	return Fields{AuthScheme: scheme, Destination: o.text("Destination"), IsSigned: slices.ContainsFunc(o, isSignature)}
+}
+
+// Caddy's log hides the scheme of Authorization, but these headers are sent only to be signed.
+var goesWithSignature = regexp.MustCompile(`^X-(Amz|Goog|Ms|Oss)-(Date|Content-Sha256)$|^(Content-)?Digest$`)

@@ -10,6 +10,7 @@ import (
 type formatName string
 
 const (
+	ownLog       formatName = "canonicalize"
 	caddyJSON    formatName = "Caddy JSON"
 	caddyConsole formatName = "Caddy console"
 )
@@ -21,10 +22,13 @@ var formats = []struct {
 	isJSON bool // Such a format is not asked about a line with no object, which saves time.
 	read   func(*file, *entry) outcome
 }{
+	{ownLog, true, readOwnLog},
 	{caddyConsole, true, readCaddyConsole},
 	{caddyJSON, true, readCaddyJSON},
 	{"Traefik JSON", true, readTraefik},
 	{"Cloudflare JSON", true, readCloudflare},
+	{"CloudFront JSON", true, readCloudFrontJSON},
+	{"Google Cloud JSON", true, readGoogleCloud},
 	{"nginx JSON", true, readNginx},
 	{"Envoy JSON", true, readEnvoyJSON},
 	{"Envoy", false, readEnvoy},

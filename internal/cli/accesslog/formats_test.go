@@ -57,6 +57,22 @@ type example struct {
 }
 
 var examples = map[string][]example{
+	"CloudFront JSON": {{
+		"strings", `{"sc-bytes":"5","cs-method":"GET","cs(Host)":"d1.cloudfront.net","cs-uri-stem":"/a%2520b","sc-status":"200",` +
+			`"cs-uri-query":"c=d","x-host-header":"h","cs-protocol":"https"}`, answered("GET", "https", "h", "/a%20b?c=d"),
+	}},
+	"Google Cloud JSON": {{
+		"load balancer", `{"httpRequest":{"requestMethod":"GET","requestUrl":"https://h/a%2fb?c","status":200,"responseSize":"5"},` +
+			`"jsonPayload":{"statusDetails":"response_sent_by_backend"},"severity":"INFO"}`, answered("GET", "https", "h", "/a%2fb?c"),
+	}},
+	"canonicalize": {{
+		"dry run", `{"level":"warn","logger":"http.handlers.canonicalize","msg":"m","outcome":"rejected","raw":"/a\\xFF","policy":"p",` +
+			`"dry_run":true,"method":"GET","host":"h","finding":"path.bad_utf8","hint":"keep bad_utf8","skipped":3}`,
+		Request{
+			Method: "GET", Host: "h", Target: "/a\xff", Size: -1, IsOwn: true, LeftOut: 3,
+			Fields: Fields{RejectedAs: "path.bad_utf8", Hint: "keep bad_utf8", IsDryRun: true},
+		},
+	}},
 	"URL list": {
 		{"target", "/a#b", asked("GET", "", "", "/a#b")},
 		{"URL", " HTTPS://u:p@Host:443?a#b\t", asked("GET", "https", "Host:443", "/?a")},
@@ -99,6 +115,10 @@ var examples = map[string][]example{
 		{"no logger or message", consoleTime + "INFO\t{" + caddyFields, answered("GET", "", "h", "/a")},
 	},
 	"nginx JSON": {
+		{
+			"Fastly", `{"host":"h","url":"/a?b","request_method":"GET","response_status":200,"response_body_size":5}`,
+			answered("GET", "", "h", "/a?b"),
+		},
 		{"request", `{"request":"PURGE /a%2f HTTP/1.1","uri":"/a/","http_host":"H:80","host":"h","status":"200",` +
 			`"body_bytes_sent":"5","bytes_sent":"99"}`, answered("PURGE", "", "H:80", "/a%2f")},
 		{"escape=json", `{ "request_uri": "/\"\\x41` + "\xff" + `", "scheme": "https" }`,

@@ -30,7 +30,7 @@ func readNginx(f *file, e *entry) outcome {
 		// $http_host is as the client spelled it, and $host is in lower case and has no port.
 		e.Host, e.Scheme = o.text("http_host", "host", "vhost"), o.text("scheme")
 	}
-	e.setAnswer(status, o.text("body_bytes_sent", "bytes_sent", "bytes", "size", "length"))
+	e.setAnswer(status, o.text("body_bytes_sent", "bytes_sent", "response_body_size", "bytes", "size", "length"))
 	e.setClient(o.text("remote_addr", "client_ip", "remote_ip", "client", "ip"))
 	e.setHeaders(o, "sent_http_")
 	return read

@@ -14,8 +14,8 @@ type tally struct {
 func (t *tally) add(e *entry) {
 	t.requests++
 	t.withHost += oneIf(e.Host != "")
-	t.withStatus += oneIf(e.Status != 0)
-	t.withSize += oneIf(e.Size >= 0)
+	t.withStatus += oneIf(e.Status != 0 || (e.Fields.RejectedAs != "" && !e.IsOwn))
+	t.withSize += oneIf(e.Size >= 0 || (e.Fields.RejectedAs != "" && !e.IsOwn))
 	t.withHeaders += oneIf(e.hasHeaders)
 	t.withSpelling += oneIf(!e.IsRespelled)
 	if decide.IsRedirect(e.Status) {

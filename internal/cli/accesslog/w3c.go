@@ -137,13 +137,16 @@ func readCloudFront(f *file, e *entry) outcome {
 	}
 	// cs(Host) is the distribution's own name, whatever the client asked for.
 	e.Scheme, e.Host = row.cell("cs-protocol"), row.cell("x-host-header")
-	e.Target = withQuery(row.path(), row.cell("cs-uri-query"))
-	if isEscapedByCloudFront(e.Target) {
-		e.Target = string(rawurl.AppendDecoded(nil, e.Target))
+	setCloudFrontTarget(f, e, withQuery(row.path(), row.cell("cs-uri-query")))
+	return read
+}
+
+func setCloudFrontTarget(f *file, e *entry, target string) {
+	if e.Target = target; isEscapedByCloudFront(target) {
+		e.Target = rawurl.Decode(target)
 	} else {
 		f.hasOddCloudFrontField = true
 	}
-	return read
 }
 
 // isEscapedByCloudFront reports whether CloudFront could have made every escape

@@ -29,7 +29,7 @@ func TestTheAdviceOpensNoProtectedPage(t *testing.T) {
 
 		"both are listed":     {"tolerant | protect /admin /admin/*", finalSlashes, "fix trailing_slash", ""},
 		"the path stays":      {"", finalSlashes + " | GET /admin/x 401", "fix trailing_slash", ""},
-		"only a query moves":  {"", "GET /?a&b 200 | GET /?b&a 200 | GET /admin?b&a 401", "preset cache", ""},
+		"only a query moves":  {"", "GET /#?a&b 200 times=10 | GET /#?b&a 200 times=10 | GET /admin?b&a 401", "preset cache", ""},
 		"the config moves it": {noSlash + " | protect /admin/*", finalSlashes, "keep trailing_slash", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

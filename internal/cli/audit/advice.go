@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,14 +50,15 @@ func (a *Audit) nextStep(v *view) (next *step, leftOut []OtherFix) {
 		if v.deciders[instance].Action == policy.ActionPass {
 			continue
 		}
-		if next = a.commonStep(v, instance); next != nil {
+		next, common := a.commonStep(v, instance)
+		if next != nil {
 			return next, nil
 		}
 		next, others := a.fixStep(v, instance)
 		if next != nil {
 			return next, nil
 		}
-		leftOut = append(leftOut, others...)
+		leftOut = slices.Concat(leftOut, common, others)
 	}
 	slices.SortStableFunc(leftOut, func(x, y OtherFix) int { return y.KeysSaved - x.KeysSaved })
 	return nil, leftOut
@@ -89,39 +91,48 @@ func remedyOf(trial *view, lines []config.Line) *step {
 
 var fixTracking = config.Treat(policy.Query, policy.TrackingParam, policy.Fix)
 
-// commonStep adds preset cache unless there is a preset, and fix tracking_param. It
-// tries them together too, since ?b&a&gclid=1 merges with ?a&b only under both.
-func (a *Audit) commonStep(v *view, instance int) *step {
-	p := v.deciders[instance].Settings.Policy
+// commonStep adds fix tracking_param, and preset cache unless there is a preset. It tries them
+// together too, since ?b&a&gclid=1 merges with ?a&b only under both. Without a step, it says why.
+func (a *Audit) commonStep(v *view, instance int) (next *step, leftOut []OtherFix) {
+	p, before := v.deciders[instance].Settings.Policy, a.pageCount(v)
 	var lines []config.Line
-	if len(presetsOf(p)) == 0 {
-		lines = append(lines, config.AddPreset(p, policy.Cache))
-	}
 	if isKeptByDefault(p, policy.Query, policy.TrackingParam) {
 		lines = append(lines, fixTracking)
 	}
-	var best *step
-	before := a.pageCount(v)
-	fewest, keysWith := before, make([]int, len(lines))
+	if len(presetsOf(p)) == 0 {
+		lines = append(lines, addCache(p))
+	}
+	keysWith := make([]int, len(lines))
 	for i, line := range lines {
-		keysWith[i] = before
-		if trial := a.try(v, instance, line); trial != nil {
-			if keysWith[i] = a.pageCount(trial); keysWith[i] < fewest && a.objectionToFix(trial, v, instance) == "" {
-				best, fewest = &step{trial, []Suggestion{{line.String(), before - keysWith[i]}}}, keysWith[i]
+		trial := a.try(v, instance, line)
+		if keysWith[i] = before; trial == nil {
+			continue
+		}
+		keysWith[i] = a.pageCount(trial)
+		fix := OtherFix{Setting: line.String(), KeysSaved: before - keysWith[i], Reason: a.objectionToFix(trial, v, instance)}
+		if line.Name == "preset" && !isWorthTheRisk(fix.KeysSaved, v.keyCount()) {
+			fix.Reason = cmp.Or(fix.Reason, savesTooFew)
+		}
+		if fix.KeysSaved == 0 {
+			continue
+		}
+		if fix.Reason == "" {
+			return &step{trial, []Suggestion{{fix.Setting, fix.KeysSaved}}}, nil
+		}
+		for i, key := range trial.keys {
+			if key != v.keys[i] {
+				fix.RequestsChanged += int(a.entries[i].requests)
 			}
 		}
+		leftOut = append(leftOut, fix)
 	}
-	if len(lines) < 2 {
-		return best
-	}
-	if trial := a.try(v, instance, lines...); trial != nil {
-		if keys := a.pageCount(trial); keys < fewest && a.objectionToFix(trial, v, instance) == "" {
-			best = &step{trial, []Suggestion{
-				{lines[0].String(), keysWith[1] - keys}, {lines[1].String(), keysWith[0] - keys},
-			}}
+	if trial := a.try(v, instance, lines...); len(lines) == 2 && trial != nil {
+		keys := a.pageCount(trial)
+		if isWorthTheRisk(keysWith[0]-keys, v.keyCount()) && a.objectionToFix(trial, v, instance) == "" {
+			return &step{trial, []Suggestion{{lines[0].String(), keysWith[1] - keys}, {lines[1].String(), keysWith[0] - keys}}}, nil
 		}
 	}
-	return best
+	return nil, leftOut
 }
 
 // isKeptByDefault is false if the config or its preset chooses a treatment, even keep.

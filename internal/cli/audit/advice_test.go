@@ -1,16 +1,24 @@
 package audit_test
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"pgregory.net/rapid"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/accesslog"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/audit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
@@ -29,28 +37,28 @@ func TestAdvice(t *testing.T) {
 		"a busy URL that merges with none": {
 			"", slashes + strings.Repeat(" | GET /b//c 200", 11), "", "gain nothing",
 		},
-		"another status": {"", slashes + " | GET /dj/x 0 | GET /dj//x 200", "", "different answers"},
+		"another status": {"", slashes + " | GET /dj/x 0 | GET /dj//x 200", "", "different responses"},
 		"another size": {
-			"", slashes + " | GET /b/c 200 size=100 | GET /b//c 200 size=103", "", "different answers",
+			"", slashes + " | GET /b/c 200 size=100 | GET /b//c 200 size=103", "", "different responses",
 		},
 		"another ETag": {
-			"", slashes + " | GET /b/c 200 etag=x | GET /b//c 200 etag=y", "", "different answers",
+			"", slashes + " | GET /b/c 200 etag=x | GET /b//c 200 etag=y", "", "different responses",
 		},
 		"only errors": {"", "GET /a# 404 times=20 | GET /A# 404 times=20", "", "too few"},
 		"a loop":      {"", slashes + " | GET /b/c 301 to=/b//c", "", "adds a hazard"},
 		"a write is cut": {
-			"", "GET /# 200 times=10 | GET /#;jsessionid=1 200 times=10 | PUT /a;b 201", "", "adds a refusal",
+			"", "GET /# 200 times=10 | GET /#;jsessionid=1 200 times=10 | PUT /a;b 201", "", "adds a rejection",
 		},
 		"a refusal is lifted": {
-			"", "GET /a/# 200 times=10 | GET /a%2F# 200 times=10 | GET /..%2fa.js 400", "", "admits",
+			"", "GET /a/# 200 times=10 | GET /a%2F# 200 times=10 | GET /..%2fa.js 400", "", "allows a request",
 		},
 		"the config keeps it": {"tolerant | keep repeated_slash", slashes, "", "keeps it"},
-		"Django's login":      {"", "GET /dj 0 size=0 | GET /dj/ 200 size=900", "", "different answers"},
+		"Django's login":      {"", "GET /dj 0 size=0 | GET /dj/ 200 size=900", "", "different responses"},
 		"a map server": {
 			"", "GET /s 200 | GET /s?q= 200 | GET /wms?BBOX=#&STYLES= 200 times=50", "", "too few",
 		},
 
-		"two that save together": {"", "GET /?a&b 200 | GET /?b&a&gclid 200", "preset cache, fix tracking_param", ""},
+		"two that save together": {"", "GET /#?a&b 200 times=10 | GET /#?b&a&gclid 200 times=10", "fix tracking_param, preset cache", ""},
 		"one that saves nothing": {"", "GET /?a&b 200 | GET /?a&b&gclid 200", "fix tracking_param", ""},
 		"a part of the preset": {
 			"", "GET /#?a&b 200 times=10 | GET /#?b&a 200 times=10 | PURGE /%2C 200", "fix unsorted", "",
@@ -114,15 +122,37 @@ func logs() *rapid.Generator[[]accesslog.Request] {
 	})
 }
 
-func isRefused(t checker, s config.Settings) func(accesslog.Request) bool {
-	d, err := decide.New(s)
-	if err != nil {
-		t.Fatal(err)
+// pasted returns the directives of an advised block, and routes requests to them as Caddy would.
+func pasted(t checker, block string) (instances []audit.Instance, route audit.RouteFunc) {
+	var matcher caddyhttp.MatchPath
+	if line, rest, _ := strings.Cut(block, "\n"); block[0] == '@' {
+		words := strings.Fields(line)
+		matcher, block = words[2:], strings.Replace(rest, " "+words[0], "", 1)
 	}
+	for text := range strings.SplitSeq(strings.TrimPrefix(block, "canonicalize"), "\ncanonicalize") {
+		s, err := config.Parse(caddyfile.NewTestDispenser("canonicalize" + text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		d, _ := decide.New(s) // Parse has checked them
+		instances = append(instances, audit.Instance{Decider: d, Number: len(instances), HasMatcher: matcher != nil && instances == nil})
+	}
+	return instances, func(r *decide.Request) (int, error) {
+		u, _ := url.ParseRequestURI(r.Target) // the logs have none that fails
+		ctx := context.WithValue(context.Background(), caddy.ReplacerCtxKey, caddy.NewEmptyReplacer())
+		if _, _ = stripPrefix(r); matcher.Match((&http.Request{URL: u}).WithContext(ctx)) {
+			return 0, nil
+		}
+		return len(instances) - 1, nil
+	}
+}
+
+func isRejected(t checker, block string) func(accesslog.Request) bool {
+	instances, route := pasted(t, block)
 	return func(logged accesslog.Request) bool {
 		r := decide.Request{Method: logged.Method, Host: logged.Host, Target: logged.Target}
-		_, _ = stripPrefix(&r) // it never fails
-		return d.Request(&r).Outcome == decide.Rejected
+		i, _ := route(&r) // it never fails
+		return instances[i].Request(&r).Outcome == decide.Rejected
 	}
 }
 
@@ -134,21 +164,29 @@ func TestTheAdvisedBlockKeepsItsWord(t *testing.T) {
 		current := config.Settings{Policy: rapid.OneOf(presets, presets, testkit.Policies()).Draw(t, "policy")}
 		requests := logs().Draw(t, "log")
 		first := auditOf(t, current, requests)
-		advised, err := config.Parse(caddyfile.NewTestDispenser(first.Next.Caddyfile))
-		if err != nil {
-			t.Fatal(err)
-		}
-		wasRefused, willBeRefused := isRefused(t, current), isRefused(t, advised)
+		wasRefused, willBeRefused := isRejected(t, current.Directive()), isRejected(t, first.Next.Caddyfile)
 		for _, r := range requests {
 			if wasRefused(r) != willBeRefused(r) {
 				t.Fatalf("%s %s is judged otherwise under\n%s", r.Method, r.Target, first.Next.Caddyfile)
 			}
 		}
-		second := auditOf(t, advised, requests)
+		instances, route := pasted(t, first.Next.Caddyfile)
+		again := audit.New(instances, route, logtext.Redactor{})
+		add(t, again, requests...)
+		second := again.Report(nil, nil)
+		for _, in := range instances {
+			for f, treatment := range in.Settings.Policy.Findings {
+				isNew := current.Policy.Query.Findings[f] == 0 && in.Settings.Policy.Query.Findings[f] != 0
+				if f == policy.TrackingParam && isNew && treatment != in.Settings.Policy.Query.Findings[f] {
+					t.Fatalf("this both fixes and keeps %s:\n%s", f, first.Next.Caddyfile)
+				}
+			}
+		}
 		if second.DistinctAfter != first.Next.WithAdvice {
 			t.Fatalf("%d keys were promised, and %d are left", first.Next.WithAdvice, second.DistinctAfter)
 		}
-		if len(second.Next.Settings) > 0 || fmt.Sprint(second.Next.OtherFixes) != fmt.Sprint(first.Next.OtherFixes) {
+		isSplit := strings.Contains(first.Next.Caddyfile, "@")
+		if len(second.Next.Settings) > 0 || (!isSplit && len(second.Next.OtherFixes) > len(first.Next.OtherFixes)) {
 			t.Fatalf("after %+v\nthe advice is %+v", first.Next, second.Next)
 		}
 		harm := map[string]int{}

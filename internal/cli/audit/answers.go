@@ -73,11 +73,24 @@ func (t *traffic) countStatus(e *entry, status int) {
 // statusesOf yields each status of some kinds that an entry got, and how often.
 func (t *traffic) statusesOf(i int32, kinds statusSet) iter.Seq2[int, int] {
 	return func(yield func(status, requests int) bool) {
-		for link := t.entries[i].got; link.requests > 0; link = t.moreStatuses[link.next] {
-			if statusOf(int(link.status))&kinds != 0 && !yield(int(link.status), int(link.requests)) {
+		for link := t.entries[i].got; link != (statusCount{}); link = t.moreStatuses[link.next] {
+			if link.requests > 0 && statusOf(int(link.status))&kinds != 0 && !yield(int(link.status), int(link.requests)) {
 				return
 			}
 		}
+	}
+}
+
+// forget takes some requests that got one status out of an entry's statuses.
+func (t *traffic) forget(i int32, status uint16, requests uint32) {
+	e := &t.entries[i]
+	link := &e.got
+	for link.status != status {
+		link = &t.moreStatuses[link.next]
+	}
+	link.requests, e.statuses = link.requests-requests, 0
+	for status := range t.statusesOf(i, ^statusSet(0)) {
+		e.statuses |= statusOf(status)
 	}
 }
 

@@ -30,6 +30,7 @@ type Instance struct {
 	Number     int    // as --handler counts
 	Where      string // the matchers around it
 	HasMatcher bool
+	sections   []string // the prefixes of a directive that the advice adds
 
 	AccessRules *check.AccessRules // nil without a config
 	Handlers    []*routes.Handler  // itself, and any alike that it stands for
@@ -56,6 +57,11 @@ type Audit struct {
 	used     []int // the instances that got a request
 
 	commonViews map[string]*view // by id: those that the report needs anyway, and the advice often does
+
+	own      ownLog
+	scanners scanners
+	sections sections
+	differs  map[int32]bool // the entries for which a replay found a difference
 
 	skipped      int
 	skippedLines []string
@@ -93,6 +99,8 @@ func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audi
 		redactor:    redactor,
 		traffic:     newTraffic(),
 		commonViews: map[string]*view{},
+		own:         ownLog{counts: map[ownEntry]*ownCount{}},
+		scanners:    scanners{clients: map[client]*tally{}, suspects: map[suspect]uint32{}},
 		seen:        map[uint64]int32{},
 		classIDs:    map[classKey]int32{},
 		examples:    map[normalize.Found][]Example{},
@@ -110,6 +118,10 @@ func (a *Audit) Skip(file string, line int) {
 
 // Add counts a request. It fails if the request cannot be routed.
 func (a *Audit) Add(r accesslog.Request) error {
+	if r.IsOwn {
+		a.own.hold(&r)
+		return nil
+	}
 	method := r.Method
 	if decide.IsRetrieval(method) {
 		method = "GET" // a cache answers a HEAD from the same object
@@ -131,7 +143,11 @@ func (a *Audit) Add(r accesslog.Request) error {
 		a.classify(i)
 	}
 	a.observe(i, &r)
-	a.observeClient(i, &r)
+	if r.Client != "" {
+		c := client(hash(r.Client)) | 1
+		a.observeClient(i, c, &r)
+		a.observeScanner(i, c, &r)
+	}
 	return nil
 }
 
@@ -141,10 +157,16 @@ func (a *Audit) Distinct() int { return len(a.entries) }
 // decide returns what a Decider makes of an entry. A nil one changes nothing.
 func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decision) {
 	r := a.request(i)
-	if d == nil {
-		return r, decide.Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
+	decision := decide.Decision{Canonical: r.Target, Forward: r.Target, Host: r.Host}
+	if d != nil {
+		decision = d.Request(&r)
 	}
-	return r, d.Request(&r)
+	if decision.Rejection == nil {
+		if logged := a.loggedRejection(d, a.headAt(i).fields); logged != nil {
+			decision = decide.Decision{Outcome: decide.Rejected, Rejection: logged}
+		}
+	}
+	return r, decision
 }
 
 // deciderOf returns the configured Decider of an entry, or nil.

@@ -49,6 +49,9 @@ func reportOf(t checker, p policy.Policy, log io.Reader) *audit.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if err := a.Finish(); err != nil {
+		t.Fatal(err)
+	}
 	return a.Report(reader.Formats(), reader.Warnings())
 }
 
@@ -90,7 +93,7 @@ func TestALongExampleIsCutAroundItsFinding(t *testing.T) {
 	filler := strings.Repeat("x", 200)
 	text := report(t, "/%61"+filler+"|"+filler+"\n/"+filler+"%2f"+filler+"\n/"+filler+"%00"+filler).Text()
 	for _, want := range []string{
-		`needless_escape.* /%61x+…\n`, `unescaped.* …x+\|x+…\n`, `hex_case.* …x+%2fx+… -> …x+%2Fx+…\n`,
+		`needless_escape.*\n +/%61x+…\n`, `unescaped.*\n +…x+\|x+…\n`, `hex_case.*\n +…x+%2fx+… -> …x+%2Fx+…\n`,
 		`\n +…x+%00x+…\n`,
 	} {
 		if !regexp.MustCompile(want).MatchString(text) {

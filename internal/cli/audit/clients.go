@@ -36,13 +36,13 @@ const (
 
 // observeClient keeps only clients that a report may count: those who were served,
 // or else those who never were.
-func (a *Audit) observeClient(i int32, r *accesslog.Request) {
+func (a *Audit) observeClient(i int32, c client, r *accesslog.Request) {
 	e := &a.entries[i]
 	isFailure := statusOf(r.Status)&served == 0
-	if r.Client == "" || (isFailure && e.statuses&served != 0) {
+	if isFailure && e.statuses&served != 0 {
 		return
 	}
-	c, signs := client(hash(r.Client))|1, &e.clients
+	signs := &e.clients
 	if signs.first == 0 || signs.isOfFailure != isFailure {
 		*signs = clientSigns{first: c, isOfFailure: isFailure}
 	}

@@ -6,6 +6,7 @@ type meeting struct {
 	works, fails, redirected int32
 	canonicalWorks           bool // at least once
 	canonicalFails           bool // always
+	canonicalIsBlocked       bool // at least once, so a block is an outage and no rule against one form
 }
 
 const none = -1
@@ -21,6 +22,9 @@ func (a *Audit) findConflicts(v *view) {
 	everWorked := map[uint64]bool{} // one spelling has several entries if only some requests had credentials
 	for i := range int32(len(a.entries)) {
 		m, statuses := meetings[v.keys[i]], a.entries[i].statuses
+		if m != nil && v.fates[i]&isChanged == 0 && statuses&gotBlock != 0 {
+			m.canonicalIsBlocked = true
+		}
 		if m == nil || statuses&gotSuccess == 0 {
 			continue
 		}
@@ -45,7 +49,7 @@ func (a *Audit) findConflicts(v *view) {
 			mark(m.redirected, inferredRedirect, i)
 		case mayFail && m.fails != none && !everWorked[a.loggedKey(m.fails)]:
 			mark(i, mergedWithFailure, m.fails)
-		case isBlocked && m.works != none && !m.canonicalFails:
+		case isBlocked && m.works != none && !m.canonicalFails && !m.canonicalIsBlocked:
 			mark(i, getsRoundBlock, m.works)
 		}
 	}
@@ -73,7 +77,9 @@ func (a *Audit) meetingsOf(v *view) map[uint64]*meeting {
 	return meetings
 }
 
-func (e *entry) alwaysFailed() bool { return e.statuses&^(gotBlock|gotClientError) == 0 }
+func (e *entry) alwaysFailed() bool {
+	return e.statuses != 0 && e.statuses&^(gotBlock|gotClientError) == 0
+}
 
 // ledTo guesses, for a log without Location, whether a redirected entry led to
 // another spelling. What one client got may have been meant for it alone, as for

@@ -34,6 +34,8 @@ const (
 
 const examplesKept = 3
 
+var noFinding normalize.Found
+
 // exampleOf shows an entry as it was logged, with any prefix that its instance does not see.
 func (a *Audit) exampleOf(i int32, about normalize.Found) Example {
 	d, prefix := a.deciderOf(i), a.redactor.URL(a.prefix(i))

@@ -95,7 +95,6 @@ func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint32 {
 // weigh says what a fix does, and why that is not enough. Any fix can break a site,
 // so it must pay, and the log must show that the origin takes both spellings for one.
 func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(i int32) bool) (fix OtherFix) {
-	const fewestSaved = 10
 	for i := range int32(len(a.entries)) {
 		if a.headAt(i).instance == instance && mayAffect(i) && a.isTreatedOtherwise(i, trial, base) {
 			fix.RequestsChanged += int(a.entries[i].requests)
@@ -106,9 +105,9 @@ func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(
 	switch {
 	case fix.Reason != "":
 	case m.joinsDifferentAnswers:
-		fix.Reason = "it merges URLs that got different answers"
-	case m.saved < fewestSaved || 100*m.saved < keyCount:
-		fix.Reason = "it saves too few keys"
+		fix.Reason = "it merges URLs that got different responses"
+	case !isWorthTheRisk(m.saved, keyCount):
+		fix.Reason = savesTooFew
 	case 2*m.merged < m.changed:
 		fix.Reason = "most keys that it changes merge with none"
 	case 2*m.mergedRequests < m.changedRequests:

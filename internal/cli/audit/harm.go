@@ -61,7 +61,9 @@ type Refusal struct {
 	Finding
 	Victims
 
-	isByGuard, isDisguised bool
+	Meaning string `json:"meaning"`
+
+	isByGuard, isDisguised, hasHappened bool
 }
 
 func (a *Audit) reportRefusals(v *view) []Refusal {
@@ -81,7 +83,11 @@ func (a *Audit) reportRefusals(v *view) []Refusal {
 		r.Victims, r.Requests = a.victimsOf(v, entries, isRefused)
 		r.Examples = a.shortestExamples(entries, func(i int32) Example { return a.exampleOf(i, c.found) })
 		r.isDisguised = c.found.Finding == policy.Disguised
-		r.isByGuard = isGuardsRule(c.found) && hasGuard(a.deciderOf(entries[0]))
+		d := a.deciderOf(entries[0])
+		r.isByGuard, r.Meaning = isGuardsRule(c.found) && d != nil && hasGuard(d), c.found.Finding.Meaning()
+		r.hasHappened = slices.ContainsFunc(entries, func(i int32) bool {
+			return a.headAt(i).fields.RejectedAs != "" && !a.headAt(i).fields.IsDryRun
+		})
 		refusals = append(refusals, r)
 	}
 	slices.SortFunc(refusals, func(x, y Refusal) int { return compareFindings(x.Finding, y.Finding) })
@@ -105,7 +111,8 @@ type Hazard struct {
 	Hint     string     `json:"hint"` // one Caddyfile line, or several
 	Victims
 
-	meaning   string
+	Meaning string `json:"meaning"`
+
 	isByGuard bool
 	blocked   int // how many of the requests would get round a block
 }
@@ -117,7 +124,7 @@ func (a *Audit) reportHazards(v *view) []Hazard {
 		if len(entries) == 0 {
 			continue
 		}
-		h := Hazard{Kind: row.kind, Hint: a.hazardHint(v, row.fates), meaning: row.meaning}
+		h := Hazard{Kind: row.kind, Hint: a.hazardHint(v, row.fates), Meaning: row.meaning}
 		h.Victims, h.Requests = a.victimsOf(v, entries, row.fates)
 		h.Examples = a.shortestExamples(entries, func(i int32) Example { return a.hazardExample(v, i, row.fates) })
 		h.isByGuard = row.fates == cutPath && hasGuard(a.deciderOf(entries[0]))
@@ -136,7 +143,7 @@ func (a *Audit) hazardExample(v *view, i int32, hazards fate) Example {
 	if hazards&mergedWithFailure != 0 {
 		i, other = other, i
 	}
-	e := a.exampleOf(i, normalize.Found{})
+	e := a.exampleOf(i, noFinding)
 	switch {
 	case hazards&originRedirect != 0:
 		location, _ := a.loopOf(a.deciderOf(i), i)

@@ -18,6 +18,7 @@ const (
 	brokenSignature
 	growth
 	cutPath
+	differsInReplay
 
 	// These show only between entries.
 	inferredRedirect
@@ -34,19 +35,19 @@ var hazardTable = []struct {
 }{
 	{
 		originRedirect | inferredRedirect, "origin_redirect",
-		"the origin insists on another spelling: a loop, or a second request",
+		"the upstream redirects to a form that the policy undoes, which costs a second request",
 	},
 	{missedPurge, "purge", "the purge would miss the cached page"},
 	{brokenSignature, "signature", "the signature would no longer fit the URL"},
-	{growth, "growth", "it would grow past 8,000 bytes, where some servers refuse it"},
-	{mergedWithFailure | getsRoundBlock, "different_answers", "spellings that got different answers would merge"},
+	{growth, "growth", "the URL would grow past 8,000 bytes, which some servers reject"},
+	{mergedWithFailure | getsRoundBlock, "different_answers", "URLs that got different responses would become one"},
 	{cutPath, "cut_path", "fix path_param would cut off a part of a path that works"},
 }
 
 // victims returns the statuses of the requests that would fare worse for some
 // fates. A request that the origin refused anyway loses nothing, unless it was meant to be blocked.
 func (f fate) victims() (statuses statusSet) {
-	if f&(isRefused|missedPurge|brokenSignature|growth) != 0 {
+	if f&(isRefused|missedPurge|brokenSignature|growth|differsInReplay) != 0 {
 		statuses |= served
 	}
 	if f&(originRedirect|inferredRedirect) != 0 {
@@ -77,6 +78,9 @@ func (a *Audit) hazardsOf(d *decide.Decider, i int32, r decide.Request, decision
 	}
 	if decision.Forward == r.Target {
 		return found
+	}
+	if a.differs[i] {
+		found |= differsInReplay
 	}
 	if r.Method == "PURGE" || r.Method == "BAN" {
 		found |= missedPurge
@@ -135,4 +139,13 @@ func addedChanges(inRequest, inLocation []config.Change) []config.Change {
 		copied[key(c)]--
 		return copied[key(c)] >= 0
 	})
+}
+
+func meaningOf(hazards fate) string {
+	for _, row := range hazardTable {
+		if hazards&row.fates != 0 {
+			return row.meaning
+		}
+	}
+	return "the replay got another response"
 }

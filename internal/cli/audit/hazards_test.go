@@ -171,13 +171,13 @@ func TestVerdict(t *testing.T) {
 		"an opt-in fix":          {noSlash, "POST /a/ 200", audit.Unproven, "path.trailing_slash", ""},
 		"a fix of what failed":   {noSlash, "GET /a/ 404 | GET / 200", audit.Safe, "", ""},
 		"nothing but failures":   {noSlash, "GET /a/ 502", audit.Unproven, "every request", ""},
-		"a disguised path":       {"tolerant | protect /a/*", "GET /a;x/b 200", audit.Review, "", "got past your rule"},
+		"a disguised path":       {"tolerant | protect /a/*", "GET /a;x/b 200", audit.Review, "", "either an attack"},
 		"a fix of what's barred": {noSlash, "GET /a/ 403", audit.Unproven, "", ""},
 		"scanners":               {guard, "GET /a%2Fb 404 | GET /%00 400 | GET x 400 | GET / 200", audit.Safe, "", ""},
 		"a visitor among them":   {guard, "GET /a%2Fb 404 | GET /a%2Fb 200", audit.Review, "1 request", "protect"},
-		"no status":              {"", "GET /%00 0", audit.Review, "would be refused", "Add the lines"},
-		"a write that is cut":    {guard, "DELETE /a;b 204", audit.Review, "would be refused", "protect"},
-		"a block":                {"", "GET /a 200 | GET /%61 403", audit.Review, "get round a block", ""},
+		"no status":              {"", "GET /%00 0", audit.Review, "would be rejected", "Add the lines"},
+		"a write that is cut":    {guard, "DELETE /a;b 204", audit.Review, "would be rejected", "protect"},
+		"a block":                {"", "GET /a 200 | GET /%61 403", audit.Review, "bypass a block", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := auditLines(t, c.settings, c.lines)

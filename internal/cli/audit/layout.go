@@ -61,11 +61,20 @@ func sideBySide(a, between, b string, width int) string {
 	if len(a)+len(between)+len(b) <= width {
 		return a + between + b
 	}
-	same, half := 0, (width-len(between))/2
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
-	}
+	same, _ := sameEnds(a, b)
+	half := (width - len(between)) / 2
 	return clip(a, same, half) + between + clip(b, same, half)
+}
+
+// sameEnds returns how many bytes two texts share at their start, and how many more at their end.
+func sameEnds(a, b string) (start, end int) {
+	for start < min(len(a), len(b)) && a[start] == b[start] {
+		start++
+	}
+	for start+end < min(len(a), len(b)) && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	return start, end
 }
 
 // clip cuts ASCII text to a width, keeping the byte at focus in view.

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
@@ -11,39 +12,50 @@ import (
 
 // Next is the advice, and what some common settings would gain whether they are safe or not.
 type Next struct {
-	WithPreset      int          `json:"distinct_with_preset"`
-	WithoutTracking int          `json:"distinct_without_tracking"`
-	WithBoth        int          `json:"distinct_with_both"`
-	WithAdvice      int          `json:"distinct_with_advice"`
-	Settings        []Suggestion `json:"settings"`
-	OtherFixes      []OtherFix   `json:"other_fixes"`
-	Timestamps      []Timestamp  `json:"timestamps"`
-	Params          []Split      `json:"params"`
-	ParamsAreShort  bool         `json:"params_incomplete"`
-	Caddyfile       string       `json:"caddyfile"`
+	WithPreset        int          `json:"distinct_with_preset"`
+	WithoutTracking   int          `json:"distinct_without_tracking"`
+	WithBoth          int          `json:"distinct_with_both"`
+	WithAdvice        int          `json:"distinct_with_advice"`
+	WorkingWithAdvice int          `json:"working_with_advice"`
+	Settings          []Suggestion `json:"settings"`
+	OtherFixes        []OtherFix   `json:"other_fixes"`
+	Timestamps        []Timestamp  `json:"timestamps"`
+	Params            []Split      `json:"params"`
+	ParamsAreShort    bool         `json:"params_incomplete"`
+	Caddyfile         string       `json:"caddyfile"`
 
-	leavesHazard bool
+	LeavesHazard bool `json:"leaves_hazard"` // its line needs a matcher, or would loosen the config
 }
 
 func (a *Audit) reportNext(current *view) Next {
-	addCache := func(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
 	addTracking := func(policy.Policy) config.Line { return fixTracking }
+	clear(a.commonViews)
 	withPreset := a.everywhere(current, addCache)
 	var next Next
 	// This takes the most memory, so it comes before the other views.
 	next.Params, next.Timestamps, next.ParamsAreShort = a.rankParams(withPreset)
-	next.WithPreset = withPreset.keyCount()
-	next.WithoutTracking = a.everywhere(current, addTracking).keyCount()
+	withTracking := a.everywhere(current, addTracking)
+	next.WithPreset, next.WithoutTracking = withPreset.keyCount(), withTracking.keyCount()
 	next.WithBoth = a.everywhere(withPreset, addTracking).keyCount()
 
+	sites := slices.Clone(a.used)
+	current, undo := a.splitBySection(current, withPreset, withTracking)
+	defer undo()
 	var advised *view
 	advised, next.Settings, next.OtherFixes = a.advise(current)
-	next.WithAdvice = advised.keyCount()
-	next.leavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
-	for _, instance := range a.used {
-		if advised.deciders[instance] != current.deciders[instance] || len(a.used) == 1 {
-			comments := append(a.placeNotes(instance), a.applicationNotes(current, instance)...)
-			next.Caddyfile += advised.deciders[instance].Settings.Directive(comments...)
+	next.WithAdvice, next.WorkingWithAdvice = advised.keyCount(), a.pageCount(advised)
+	next.LeavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
+	for _, site := range sites {
+		var text string
+		for _, instance := range a.used[len(sites):] {
+			isAlike := advised.deciders[instance].Settings.Directive() == advised.deciders[site].Settings.Directive()
+			if a.instances[instance].Number == a.instances[site].Number && !isAlike {
+				text = a.directiveFor(instance, advised.deciders[instance].Settings, nil)
+			}
+		}
+		if text != "" || advised.deciders[site] != current.deciders[site] || len(sites) == 1 {
+			comments := append(a.placeNotes(site, len(a.instances)-len(a.used)+len(sites)), a.applicationNotes(current, site)...)
+			next.Caddyfile += text + a.directiveFor(site, advised.deciders[site].Settings, comments)
 		}
 	}
 	return next
@@ -58,8 +70,8 @@ func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view 
 	return v
 }
 
-func (a *Audit) placeNotes(instance int) (notes []string) {
-	if len(a.instances) > 1 {
+func (a *Audit) placeNotes(instance, handlers int) (notes []string) {
+	if handlers > 1 {
 		where := strings.ReplaceAll(a.instances[instance].Where, "{$", "{ $") // which even a comment expands
 		notes = append(notes, fmt.Sprintf("This replaces handler %d: %s", a.instances[instance].Number, where))
 	}

@@ -66,7 +66,7 @@ func (a *Audit) harmfulChanges(d *decide.Decider, i int32, hazards fate) (harmfu
 	}
 	r, decision := a.decide(d, i)
 	for _, c := range d.Changes(r.Target) {
-		isHarmful := hazards&(missedPurge|conflicts) != 0 ||
+		isHarmful := hazards&(missedPurge|conflicts|differsInReplay) != 0 ||
 			(hazards&growth != 0 && len(decision.Forward) > longestSafeTarget && lengthens(c.Found)) ||
 			(hazards&cutPath != 0 && c.Finding == policy.PathParam)
 		if isHarmful {

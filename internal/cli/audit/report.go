@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -32,17 +33,22 @@ type Report struct {
 	Hazards  []Hazard               `json:"hazards"`
 	Noise    Noise                  `json:"refused_anyway"`
 	Sites    []Site                 `json:"sites"`
+	Sections []Section              `json:"sections"`
+	Probes   Probes                 `json:"probes"`
 
 	UnprovenChanges []change       `json:"unproven_changes"`
 	Replay          *replay.Result `json:"replay,omitempty"`
 
 	Gain
 	Storable *Gain   `json:"storable,omitempty"` // of the answers that a shared cache may store
+	Working  Gain    `json:"working"`            // of the requests that got 2xx, or that have no status
 	Groups   []Group `json:"groups"`
 
 	Next Next `json:"next"`
 
 	unhandled int // requests that meet no instance
+	leftOut   int // of the handler's own log
+	mayBeOurs int // requests that got 400, in a log that does not say from whom
 	evidence  evidence
 	movedOut  []reason
 }
@@ -54,14 +60,27 @@ type Finding struct {
 	Requests  int              `json:"requests"`
 	Hint      string           `json:"hint,omitempty"`
 	Examples  []Example        `json:"examples"`
+
+	meaning string
 }
 
 // Report ends the audit.
 func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Report {
 	a.seen = nil // the trials need the memory
 	a.used = a.usedInstances()
+	probes := a.setScannersApart()
 	v := a.configured()
+	a.findSections(v)
 	r := &Report{
+		Probes:   probes,
+		leftOut:  a.own.leftOut,
+		Sections: a.reportSections(v),
+		Working: a.gain(v, func(e *entry) uint32 {
+			if !e.isPage() {
+				return 0
+			}
+			return e.requests
+		}),
 		Policy:       a.policyIDs(),
 		Skipped:      a.skipped,
 		SkippedLines: append([]string{}, a.skippedLines...),
@@ -82,9 +101,39 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 	if a.hasStatus {
 		r.Storable = new(a.gain(v, func(e *entry) uint32 { return e.storable }))
 	}
+	if slices.ContainsFunc(formats, func(f accesslog.FormatSeen) bool { return !f.ShowsRejections() }) {
+		r.mayBeOurs = a.unexplainedRejections(v)
+	}
+	r.Warnings = append(r.Warnings, a.warnings(probes)...)
 	a.reportClasses(r)
 	r.judge()
 	return r
+}
+
+// unexplainedRejections counts the 400s that the audited policy would give, and the default one would not.
+func (a *Audit) unexplainedRejections(v *view) (count int) {
+	for i := range int32(len(a.entries)) {
+		for status, requests := range a.statusesOf(i, gotClientError) {
+			if v.fates[i]&isRefused != 0 && status == http.StatusBadRequest && !isRejectedByDefault(a.request(i)) {
+				count += requests
+			}
+		}
+	}
+	return count
+}
+
+func (a *Audit) warnings(probes Probes) (warnings []string) {
+	if a.own.ignored > 0 {
+		warnings = append(warnings, "The access log covers the hosts of "+counted(a.own.ignored, "line")+
+			" of the handler's own log, so those were not counted again.")
+	}
+	if a.sections.areTooMany {
+		warnings = append(warnings, "The log has over "+comma(mostSections)+" sections. The others count only in the totals.")
+	}
+	if probes.IsIncomplete {
+		warnings = append(warnings, "The log has too many clients to tell all its scanners apart, so some count as visitors.")
+	}
+	return warnings
 }
 
 func (a *Audit) reportClasses(r *Report) {
@@ -110,7 +159,7 @@ func (a *Audit) reportClasses(r *Report) {
 	}
 	r.Rejected, r.Changed = r.Outcomes[decide.Rejected], r.Outcomes[decide.Rewritten]+r.Outcomes[decide.Redirected]
 	for f, requests := range counts {
-		r.Findings = append(r.Findings, Finding{f.String(), f.Treatment, requests, "", a.examples[f]})
+		r.Findings = append(r.Findings, Finding{f.String(), f.Treatment, requests, "", a.examples[f], f.Finding.Meaning()})
 	}
 	slices.SortFunc(r.Findings, compareFindings)
 }

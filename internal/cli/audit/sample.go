@@ -18,6 +18,7 @@ func (a *Audit) Replay(
 ) error {
 	picks, skipped := a.candidates()
 	var pairs []replay.Pair
+	var sampled []int32
 	for _, p := range a.inSampleOrder(picks, &r.evidence) {
 		if len(pairs) == size {
 			break
@@ -27,11 +28,19 @@ func (a *Audit) Replay(
 			skipped++
 			continue
 		}
+		sampled = append(sampled, p.entry)
 		pairs, r.evidence.tests = append(pairs, pair), append(r.evidence.tests, a.testedBy(p.entry, r.evidence.needed))
 	}
 	result, err := replayer.Run(ctx, pairs, func(done int) { progress(done, len(pairs)) })
 	result.Skipped += skipped
-	r.Replay = &result
+	r.Replay, a.differs = &result, map[int32]bool{}
+	for _, d := range result.Differences {
+		a.differs[sampled[d.Pair]] = true
+	}
+	if len(a.differs) > 0 { // the advice must now spare those requests
+		v := a.configured()
+		r.Sections, r.Next = a.reportSections(v), a.reportNext(v)
+	}
 	r.judge()
 	return err
 }
@@ -50,7 +59,7 @@ func (a *Audit) candidates() (picks []pick, skipped int) {
 		r, decision := a.decide(a.deciderOf(i), i)
 		needsProof := len(a.classes[a.entries[i].class].changes) > 0 // as a fix of the host alone may
 		status := a.entries[i].statuses.best()
-		isWorthAsking := (decision.Forward != r.Target || needsProof) && status != gotServerError
+		isWorthAsking := (decision.Forward != r.Target || needsProof) && status != gotServerError && status != 0
 		if isChangedBy(decision, r) && decide.IsRetrieval(r.Method) && isWorthAsking {
 			rank := fnv.New64a()
 			_, _ = io.WriteString(rank, r.Host+a.logged(i)) // a hash takes everything
@@ -79,18 +88,19 @@ func (a *Audit) candidates() (picks []pick, skipped int) {
 }
 
 // inSampleOrder puts first one request for each kind of change that needs a replay, the busiest kind
-// first. Then it takes one of each host and combination of changes before a second of any.
+// first. Then it takes one of each section and combination of changes before a second of any.
 // Requests that failed in the log come last, or a scanner's would fill the sample.
 func (a *Audit) inSampleOrder(picks []pick, e *evidence) []pick {
 	type stratum struct {
-		host   string
-		class  int32
-		claims uint64 // a sum of their hashes
-		status statusSet
+		host    string
+		section uint16
+		class   int32
+		claims  uint64 // a sum of their hashes
+		status  statusSet
 	}
 	taken, firstTest := map[stratum]int{}, map[claim]int{}
 	for i, p := range picks {
-		s := stratum{host: a.headAt(p.entry).host, class: a.entries[p.entry].class, status: p.status}
+		s := stratum{host: a.headAt(p.entry).host, section: a.sections.of[p.entry], class: a.entries[p.entry].class, status: p.status}
 		for _, c := range a.testedBy(p.entry, e.needed) {
 			s.claims += hash(c)
 			if _, isTested := firstTest[c]; !isTested {

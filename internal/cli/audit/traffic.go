@@ -92,10 +92,8 @@ func (t *traffic) addEntry(logged accesslog.Request, routed decide.Request, inst
 func (t *traffic) headOf(key headKey) int32 {
 	id, ok := t.headIDs[key]
 	if !ok {
-		fields := &key.fields
-		for _, s := range []*string{&key.method, &key.scheme, &key.host, &fields.AuthScheme, &fields.Destination} {
-			*s = strings.Clone(*s) // or the line would stay
-		}
+		f := &key.fields
+		cloneAll(&key.method, &key.scheme, &key.host, &f.AuthScheme, &f.Destination, &f.RejectedAs, &f.Hint)
 		id = int32(len(t.heads))
 		t.heads, t.headIDs[key] = append(t.heads, head{key, headerOf(key.fields)}), id
 	}

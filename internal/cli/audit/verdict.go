@@ -43,16 +43,16 @@ func (r *Report) judge() {
 const (
 	useProtect = "Name the paths that have access rules with protect, in place of preset guard, " +
 		"and audit again. caddy canonicalize check writes that line."
-	mindDisguise = "Look at the requests below. A disguised one that is not your own link has got past your rule, " +
-		"and is right to refuse. For the others, add the lines named."
-	useHints = "Add the lines named below for the requests that you need, and audit again."
+	mindDisguise = "Look at the ambiguous paths below. Each is either an attack that protect stops, or a legitimate link. " +
+		"Allow only the links."
+	useHints = "Add the lines below for the requests that you need, and audit again."
 )
 
 func (r *Report) harms() (harms []reason) {
 	harms = slices.Clone(r.movedOut)
-	remedy, refused := useHints, 0
+	remedy, rejected := useHints, map[bool]int{}
 	for _, refusal := range r.Refusals {
-		if refused += refusal.Requests; refusal.isByGuard {
+		if rejected[refusal.hasHappened] += refusal.Requests; refusal.isByGuard {
 			remedy = useProtect
 		} else if refusal.isDisguised && remedy == useHints {
 			remedy = mindDisguise
@@ -66,13 +66,14 @@ func (r *Report) harms() (harms []reason) {
 			harms = append(harms, reason{counted(n, noun) + " " + clause, remedy})
 		}
 	}
-	add(refused, "request", "that did not fail in the log would be refused")
+	add(rejected[true], "request", "got 400 from canonicalize, and may be legitimate")
+	add(rejected[false], "request", "would be rejected, but did not fail in the log")
 	for _, h := range r.Hazards {
-		add(h.Requests-h.blocked, "request", "would meet the hazard "+string(h.Kind))
-		add(h.blocked, "request", "would get round a block")
+		add(h.Requests-h.blocked, "request", "would fare worse, because "+h.Meaning)
+		add(h.blocked, "request", "would bypass a block")
 	}
 	if r.Replay != nil {
-		add(len(r.Replay.Differences), "URL", "got another answer in the canonical form")
+		add(len(r.Replay.Differences), "URL", "got another response in the canonical form")
 	}
 	return harms
 }
@@ -81,7 +82,7 @@ func (r *Report) harms() (harms []reason) {
 func (r *Report) doubts() (doubts []reason) {
 	if r.unhandled == r.Requests {
 		return []reason{{
-			"no request of the log meets a canonicalize handler of the config",
+			"no request of the log reaches a canonicalize directive of the config",
 			"Check the log's hosts and paths against the config, or pick a handler with --handler N.",
 		}}
 	}
@@ -92,10 +93,22 @@ func (r *Report) doubts() (doubts []reason) {
 			"Look at the skipped lines, and audit a log in a format that is read.",
 		})
 	}
+	if r.leftOut > 0 {
+		doubts = append(doubts, reason{
+			"the handler's log has skipped " + counted(r.leftOut, "request") + " to limit its rate",
+			"Audit the access log, or add log changes to the directive.",
+		})
+	}
+	if r.mayBeOurs > 0 {
+		doubts = append(doubts, reason{
+			"the log does not say whether " + counted(r.mayBeOurs, "request") + " got 400 from canonicalize or from the upstream",
+			"If the policy is enforced already, audit Caddy's own access log.",
+		})
+	}
 	lacksSpelling := func(f accesslog.FormatSeen) bool { return slices.Contains(f.Lacks, accesslog.GapSpelling) }
 	if slices.ContainsFunc(r.Formats, lacksSpelling) {
 		doubts = append(doubts, reason{
-			"the log has lost the clients' spelling", "Audit a log that has the targets as they were sent.",
+			"the log has decoded the paths", "Audit a log that has the URLs as they were sent.",
 		})
 	}
 	if len(r.UnprovenChanges) > 0 && (r.Replay == nil || !r.Replay.ComparedTooFew()) { // which says it all
@@ -110,7 +123,7 @@ func (r *Report) doubts() (doubts []reason) {
 		doubts = append(doubts, reason{"every request of the log failed", "Audit a log of the site at work."})
 	}
 	if r.evidence.hasForms {
-		doubts = append(doubts, reason{"the log does not show the forms that form_body judges", "Try it with dry_run."})
+		doubts = append(doubts, reason{"the log does not show the forms that form_body checks", "Try it with dry_run."})
 	}
 	return doubts
 }
@@ -121,7 +134,7 @@ func (r *Report) replayDoubts() (doubts []reason) {
 	case result == nil:
 		return nil
 	case result.IsCutShort:
-		doubts = append(doubts, reason{"the replay did not finish", "Check ORIGIN, and replay again."})
+		doubts = append(doubts, reason{"the replay did not finish", "Check the address after --replay, and replay again."})
 	case result.Sampled == 0 && result.Skipped > 0:
 		doubts = append(doubts, reason{"the replay had to skip every changed URL", tryByHand})
 	}
@@ -144,7 +157,7 @@ func (r *Report) withReplayCause(clause string) reason {
 		cause := result.Mismatches[0].Cause
 		return reason{clause + " (likely cause: " + cause.Meaning() + ")", cause.Remedy()}
 	}
-	return reason{clause + " (the answers vary by themselves)", tryByHand}
+	return reason{clause + " (the responses vary by themselves)", tryByHand}
 }
 
 func (r *Report) unprovenDoubt() reason {
@@ -153,7 +166,7 @@ func (r *Report) unprovenDoubt() reason {
 	switch {
 	case r.Replay == nil:
 		return reason{
-			"only the origin can show whether it minds " + list,
+			"the log cannot show whether your upstream depends on what the policy changes: " + list,
 			"Run this again with --replay and your site's address, before you enforce the policy there.",
 		}
 	case r.Replay.Compared() < r.Replay.Sampled:
@@ -164,19 +177,19 @@ func (r *Report) unprovenDoubt() reason {
 
 // grounds says what a safe verdict rests on.
 func (r *Report) grounds() []reason {
-	grounds := []reason{{"no request in this log would fare worse", "Dry-run this config, and then enforce it."}}
+	grounds := []reason{{"no request in this log would fare worse", "Enforce this config, if you have not yet. To see it at work first, add dry_run."}}
 	compared := 0
 	if r.Replay != nil {
 		compared, _ = r.Replay.Working()
 	}
 	switch {
 	case compared > 0:
-		clause := "the origin answered both spellings of " + counted(compared, "working URL") + " alike"
+		clause := "the upstream gave the same response to both forms of " + counted(compared, "working URL")
 		grounds = append(grounds, reason{clause: clause})
 	case r.Changed > 0:
 		grounds = append(grounds, reason{clause: "those that work get only default fixes, or lose tracking parameters"})
 		if r.Replay == nil {
-			grounds[0].remedy = "To ask the origin too, run this again with --replay. Then try dry_run, and enforce."
+			grounds[0].remedy = "To ask the upstream too, run this again with --replay. Then try dry_run, and enforce."
 		}
 	}
 	return grounds

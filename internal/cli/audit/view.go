@@ -152,17 +152,19 @@ func distinct(hashes []uint64) []uint64 {
 // An objection says why a line is not advised. It is empty if there is none.
 type objection string
 
+const savesTooFew objection = "it saves too few keys"
+
 // objectionTo compares a trial with the view that it started from.
 func (a *Audit) objectionTo(trial, base *view) objection {
 	for i := range int32(len(a.entries)) {
 		before, after := base.fates[i], trial.fates[i]
 		switch {
 		case before&^after&isRefused != 0:
-			return "it admits a request that is refused today"
+			return "it allows a request that is rejected today"
 		case after&^before&isRefused != 0:
-			return "it adds a refusal"
+			return "it adds a rejection"
 		case a.harmIn(i, after&^before) != 0:
-			return "it adds a hazard"
+			return objection("it adds a hazard: " + meaningOf(after&^before))
 		}
 	}
 	return ""

@@ -1,0 +1,126 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
+	"github.com/caddycanonicalize/caddy-canonicalize/policy"
+)
+
+// One host often has several applications, and a setting that helps one can break another. So before the advice is
+// worked out, sections that need other settings get a copy of the site's directive. The copy is then advised by itself.
+
+// A role is what a section asks of the settings. Sections with one role share a directive.
+type role uint8
+
+const (
+	indifferent role = iota // the settings in question change nothing there
+	gains                   // from preset cache
+	needsCare               // it is harmed, or a common setting would harm it or change it for nothing
+)
+
+const mostPrefixes = 30 // in one matcher
+
+// splitBySection returns the view with more instances, and a function that takes them away again.
+func (a *Audit) splitBySection(current, withCache, withTracking *view) (v *view, undo func()) {
+	instances, used, oldHeads := a.instances, a.used, map[int32]int32{}
+	v = new(*current)
+	for _, instance := range used {
+		if instances[instance].HasMatcher {
+			continue
+		}
+		if prefixes := a.prefixesApart(instance, current, withCache, withTracking); prefixes != nil {
+			copied := instances[instance]
+			copied.sections = prefixes
+			a.instances, a.used = append(slices.Clip(a.instances), copied), append(slices.Clip(a.used), len(a.instances))
+			v.deciders = append(slices.Clip(v.deciders), copied.Decider)
+			for i := range int32(len(a.entries)) {
+				if key := a.headAt(i).headKey; key.instance == instance && slices.Contains(prefixes, a.sections.keys[a.sections.of[i]].prefix) {
+					key.instance, oldHeads[i] = len(a.instances)-1, a.entries[i].head
+					a.entries[i].head = a.headOf(key)
+				}
+			}
+		}
+	}
+	return v, func() {
+		a.instances, a.used = instances, used
+		for i, head := range oldHeads {
+			a.entries[i].head = head
+		}
+	}
+}
+
+// prefixesApart returns those that get a directive of their own, if any do.
+func (a *Audit) prefixesApart(instance int, current, withCache, withTracking *view) []string {
+	before, after := a.pagesBySection(current), a.pagesBySection(withCache)
+	roles, saved := map[string]role{}, map[string]int{}
+	isCounted := map[uint16]bool{}
+	for i := range int32(len(a.entries)) {
+		e, id := &a.entries[i], a.sections.of[i]
+		if a.headAt(i).instance != instance {
+			continue
+		}
+		if e.isAltered { // a matcher would see another path than the log has
+			return nil
+		}
+		prefix := a.sections.keys[id].prefix
+		if !isPlainName(strings.Trim(prefix, "/")) || id == 0 {
+			prefix = "/" // it stays with the site
+		}
+		if !isCounted[id] {
+			isCounted[id], saved[prefix] = true, saved[prefix]+before[id]-after[id]
+		}
+		switch hazards := (current.fates[i] | withCache.fates[i] | withTracking.fates[i]) & everyHazard; {
+		case a.harmIn(i, hazards) != 0:
+			roles[prefix] = needsCare
+		case withCache.keys[i] != current.keys[i] && e.statuses&served != 0:
+			roles[prefix] = max(roles[prefix], gains)
+		default:
+			roles[prefix] = max(roles[prefix], indifferent)
+		}
+	}
+	byRole, gain := map[role][]string{}, 0
+	for prefix, r := range roles {
+		if r == gains {
+			gain += saved[prefix]
+		}
+	}
+	isWorthIt := isWorthTheRisk(gain, current.keyCount())
+	for _, prefix := range slices.Sorted(maps.Keys(roles)) {
+		switch r := roles[prefix]; {
+		case r == gains && !isWorthIt:
+			roles[prefix] = indifferent
+		case r == gains && saved[prefix] == 0:
+			roles[prefix] = needsCare
+		}
+		byRole[roles[prefix]] = append(byRole[roles[prefix]], prefix)
+	}
+
+	// No matcher for a prefix takes the pages at the top, so their role stays with the site.
+	apart := needsCare
+	if byRole[gains] != nil && roles["/"] != gains {
+		apart = gains
+	}
+	if byRole[needsCare] == nil || len(byRole) == 1 || roles["/"] == apart || len(byRole[apart]) > mostPrefixes {
+		return nil
+	}
+	return byRole[apart]
+}
+
+// isWorthTheRisk asks a real gain of a fix, since any can break a site.
+func isWorthTheRisk(saved, keys int) bool { return saved >= 10 && 100*saved >= keys }
+
+// directiveFor writes an instance. One for sections repeats all the site's settings, because only
+// the first directive that a request reaches decides.
+func (a *Audit) directiveFor(instance int, settings config.Settings, comments []string) string {
+	prefixes := a.instances[instance].sections
+	if prefixes == nil {
+		return settings.Directive(comments...)
+	}
+	name, matcher := "@"+strings.Trim(prefixes[0], "/")+"_section", strings.Join(prefixes, "* ")+"*"
+	return name + " path " + matcher + "\n" + strings.Replace(settings.Directive(), "canonicalize", "canonicalize "+name, 1)
+}
+
+func addCache(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
