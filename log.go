@@ -33,7 +33,7 @@ func (res *result) report() {
 	if res.Rejection != nil {
 		level, limit = zapcore.WarnLevel, h.rejectionLimit
 	}
-	if entry, skipped := h.checkLog(level, limit, "judged request URL"); entry != nil {
+	if entry, skipped := h.checkLog(level, limit, "checked request URL"); entry != nil {
 		entry.Write(zap.Inline((*loggedRequest)(res)), skipped)
 	}
 }
@@ -95,7 +95,7 @@ func (h *Handler) logFollowed(res *result, location string) {
 	if h.Log == config.LogOff {
 		return
 	}
-	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the origin's redirect to another spelling")
+	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the origin's redirect to another form")
 	if entry == nil {
 		return
 	}

@@ -18,7 +18,7 @@ import (
 var (
 	requestsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "caddy_http_canonicalize_requests_total",
-		Help: "Requests judged by the canonicalize handler, by outcome.",
+		Help: "Requests checked by the canonicalize handler, by outcome.",
 	}, []string{"name", "outcome", "dry_run"})
 
 	findingsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -28,7 +28,7 @@ var (
 
 	originRedirectsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "caddy_http_canonicalize_origin_redirects_total",
-		Help: "Redirects of the origin that were followed to avoid a loop, or had campaign parameters restored.",
+		Help: "Redirects of the upstream that were followed to avoid a loop, or had campaign parameters restored.",
 	}, []string{"name", "action"})
 
 	collectors = []prometheus.Collector{requestsTotal, findingsTotal, originRedirectsTotal}

@@ -8,7 +8,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
-// compile returns a handler that can judge, but not log or count.
+// compile returns a handler that can check, but not log or count.
 func compile(t *testing.T, directive string) *Handler {
 	t.Helper()
 	h := new(Handler)

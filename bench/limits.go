@@ -103,7 +103,7 @@ func (w *workshop) formMemory(directive, body string) (float64, error) {
 				return
 			}
 			defer conn.Close()
-			_, _ = conn.Write(wire[:len(wire)-1]) // a refusal may come first
+			_, _ = conn.Write(wire[:len(wire)-1]) // a rejection may come first
 			time.Sleep(time.Until(due))
 			_, _ = conn.Write(wire[len(wire)-1:])
 			errs[i] = new(fasthttp.Response).Read(bufio.NewReader(conn))

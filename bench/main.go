@@ -1,4 +1,4 @@
-// Command bench measures the module beside its peers, as ratios in one run.
+// Command bench measures the module next to its peers, as ratios in one run.
 // It is a Go module of its own, so that users inherit none of the peers.
 //
 //	go run -C bench . [flags] [engine] [cost] [limits] [audit] [protect] [wildcards] [check] [params] [sites] [loading]

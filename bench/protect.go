@@ -29,7 +29,7 @@ func thousandPaths() policy.Paths {
 	return paths
 }
 
-// Each start is followed by its unit. The starts keep one or several readings alive to the end of the path.
+// Each start is followed by its unit. The starts keep one or several interpretations alive to the end of the path.
 var hostilePaths = [][2]string{
 	{"/", "/"}, {"/", ";/"}, {"/", "%2F"}, {"/;", `\a`}, {"/;", "%2Fapp"},
 	{"/;%2Fapp;%2Fapi;%2F.git;%2Factuator;", `\a`},

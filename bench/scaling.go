@@ -48,7 +48,7 @@ var worstInputs = []struct {
 // measureScaling grows each input tenfold, which is linear at a ratio near 10
 // and quadratic near 100. It reports the worse of two policies.
 func measureScaling(t table) {
-	const roomy = 1 << 20 // so that a result that has grown is not refused
+	const roomy = 1 << 20 // so that a result that has grown is not rejected
 	fixesAll := policy.Policy{Mode: policy.Lossy, MaxLength: roomy, Findings: map[policy.Finding]policy.Treatment{}}
 	for _, f := range policy.Findings() {
 		if f != policy.BadEscape && slices.Contains(f.Treatments(), policy.Fix) {

@@ -2,7 +2,7 @@
 groups:
   - name: canonicalize
     rules:
-      # Scanners always cause a few refusals, so this goes by their share.
+      # Scanners always cause a few rejections, so this goes by their share.
       - alert: CanonicalizeRefusesRequests
         expr: |
           sum by (name, dry_run) (rate(caddy_http_canonicalize_requests_total{outcome="rejected"}[10m]))
@@ -11,7 +11,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Over 1% of requests are refused, or in a dry run would be.
+          summary: Over 1% of requests are rejected, or in a dry run would be.
           description: The WARN entries of http.handlers.canonicalize name the setting that admits each.
 
       - alert: CanonicalizeFollowsRedirects
@@ -22,5 +22,5 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: Over 1% of requests take a second trip, because the origin insists on another spelling.
+          summary: Over 1% of requests are sent twice, because the upstream insists on another form of the URL.
           description: The WARN entries of http.handlers.canonicalize name the setting that saves it.

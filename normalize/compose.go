@@ -119,7 +119,7 @@ func (w *work) compose(sp *speller) (done composition) {
 	if !sp.repairs.has(policy.PathCase) {
 		return done
 	}
-	// A small letter may compose where its capital does not, as j does with U+030C.
+	// A lowercase letter may compose where its capital does not, as j does with U+030C.
 	w.decoded = w.decoded[:0]
 	for _, b := range w.composed {
 		w.decoded = append(w.decoded, rawurl.ToLower(b))

@@ -29,7 +29,7 @@
 //   - No rooted path. WHATWG accepts mailto:a@b. Here it is a bad_target.
 //   - Hazards. WHATWG accepts byte 0 and ambiguous traversal in a path, and control
 //     characters in some hosts. The engine rejects them.
-//   - Invalid URLs. WHATWG refuses a bad host or port. The engine leaves it as it is.
+//   - Invalid URLs. WHATWG rejects a bad host or port. The engine leaves it as it is.
 //
 // On the IDNA cases the two agree wherever WHATWG has an answer.
 //
@@ -52,12 +52,12 @@
 //     is where most targets end. This one is not.
 //  2. The path (path.go) is written one piece at a time, with one table lookup
 //     for each token (table.go). %7eann becomes ~ann.
-//  3. Each written segment is judged among its neighbours: .. takes back x.
+//  3. Each written segment is checked among its neighbours: .. takes back x.
 //  4. caf%e9 is not UTF-8, which no single token shows. It is written again by
 //     the slower code for whole pieces (piece.go), as caf%E9.
 //  5. The rules about the whole path (wholepath.go) look at its end. Under
 //     protect, the finished path is then held against the listed ones (disguise.go).
-//  6. The query's pairs (query.go) are cut, filtered by name and written. Then
+//  6. The query's parameters (query.go) are cut, filtered by name and written. Then
 //     come the settings for single parameters (param.go). Duplicates are removed,
 //     and the rest is sorted and joined.
 //

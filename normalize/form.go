@@ -11,21 +11,21 @@ import (
 )
 
 // A FormReader normalizes an application/x-www-form-urlencoded body as it is
-// read. Names and values get the query's rules; no pair is removed or moved.
+// read. Names and values get the query's rules; no parameter is removed or moved.
 //
-// It holds one pair at a time, so its memory is bounded by the longest pair,
+// It holds one parameter at a time, so its memory is bounded by the longest parameter,
 // and its output does not depend on how the source is chunked.
 type FormReader struct {
 	source  *bufio.Reader
 	maxPair int
 	work    work
 
-	offset int    // of the next pair in the body
+	offset int    // of the next parameter in the body
 	unread []byte // the end of work.out
 	err    error
 }
 
-// Form returns a reader of the canonical form of a body. A pair of more than
+// Form returns a reader of the canonical form of a body. A parameter of more than
 // maxPair bytes, or of more than 256 MiB, is rejected as too_long.
 func (n *Normalizer) Form(body io.Reader, maxPair int) *FormReader {
 	const longestPair = 256 << 20
@@ -38,8 +38,8 @@ func (n *Normalizer) Form(body io.Reader, maxPair int) *FormReader {
 
 // CopyForm writes the canonical form of a body to dst, as [Normalizer.Form]
 // would read it. It stops at the first rejection or error. It does not hold a
-// pair's canonical form, which can be nine times as long as the pair, so dst
-// may have got a part of a rejected pair.
+// parameter's canonical form, which can be nine times as long as the parameter, so dst
+// may have got a part of a rejected parameter.
 func (n *Normalizer) CopyForm(dst io.Writer, body io.Reader, maxPair int) (Findings, error) {
 	r := n.Form(body, maxPair)
 	r.work.sink = dst
@@ -55,7 +55,7 @@ func (n *Normalizer) CopyForm(dst io.Writer, body io.Reader, maxPair int) (Findi
 	}
 }
 
-// Read returns the pairs before a rejected one, and then an [*Error] whose
+// Read returns the parameters before a rejected one, and then an [*Error] whose
 // offset counts from the start of the body.
 func (r *FormReader) Read(p []byte) (int, error) {
 	filled := 0
@@ -77,7 +77,7 @@ func (r *FormReader) Read(p []byte) (int, error) {
 	return 0, r.err
 }
 
-// Findings returns what was found in the pairs read so far.
+// Findings returns what was found in the parameters read so far.
 func (r *FormReader) Findings() Findings {
 	findings, _ := r.work.findings() // Read reports the rejection
 	return findings
@@ -88,7 +88,7 @@ func (r *FormReader) hasBufferedPair() bool {
 	return slices.Contains(buffered, '&')
 }
 
-// nextPair normalizes one pair into r.unread. It returns io.EOF with the last.
+// nextPair normalizes one parameter into r.unread. It returns io.EOF with the last.
 func (r *FormReader) nextPair() error {
 	w := &r.work
 	w.out = w.out[:0]
@@ -122,7 +122,7 @@ func (r *FormReader) readPair() (string, error) {
 		if err == nil {
 			chunk = chunk[:len(chunk)-1]
 		}
-		// Growing fourfold leaves less garbage behind a long pair than append would.
+		// Growing fourfold leaves less garbage behind a long parameter than append would.
 		if size := pair.Len() + len(chunk); pair.Len() > 0 && size > pair.Cap() {
 			sofar := pair.String()
 			pair.Reset()

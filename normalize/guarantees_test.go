@@ -148,7 +148,7 @@ func checkTarget(t checker, n *normalize.Normalizer, target string) {
 	if !printable.MatchString(res.Canonical) {
 		t.Fatalf("%q gives %q, which is not printable ASCII without space and #", target, res.Canonical)
 	}
-	// Go refuses a bad escape in a path, so only other forms come this far.
+	// Go rejects a bad escape in a path, so only other forms come this far.
 	if u, err := url.ParseRequestURI(res.Canonical); err == nil && u.RequestURI() != res.Canonical {
 		t.Fatalf("%q gives %q, which net/url sends on as %q", target, res.Canonical, u.RequestURI())
 	}
@@ -291,10 +291,10 @@ func checkMeaning(t checker, byDefault, preset *normalize.Normalizer, target str
 	}
 }
 
-// matcherView is what Caddy's path matcher compares, less a final slash.
+// matcherView is what Caddy's path matcher compares, less a trailing slash.
 func matcherView(target string) string { return path.Clean(decode(strings.Split(target, "?")[0])) }
 
-// sortedPairs returns the form-decoded pairs, with those of one name in their order.
+// sortedPairs returns the form-decoded parameters, with those of one name in their order.
 func sortedPairs(target string) (pairs [][2]string) {
 	_, query, _ := strings.Cut(target, "?")
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {

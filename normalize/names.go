@@ -10,7 +10,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// paramRules says what a policy does to pairs for their names.
+// paramRules says what a policy does to parameters for their names.
 type paramRules struct {
 	asWritten, inAnyCase nameLists    // the second is for the names that have any_case
 	tables               *paramTables // nil without param
@@ -66,7 +66,7 @@ func (l *nameLists) isTracking(name []byte) bool {
 
 func (p *paramRules) isTracking(name []byte) bool { return p.listsFor(name).isTracking(name) }
 
-// removal returns the finding that removes a pair with this decoded name, or 0.
+// removal returns the finding that removes a parameter with this decoded name, or 0.
 func (p *paramRules) removal(name []byte) policy.Finding {
 	switch lists := p.listsFor(name); {
 	case p.removesTracking && lists.isTracking(name):
@@ -77,7 +77,7 @@ func (p *paramRules) removal(name []byte) policy.Finding {
 	return 0
 }
 
-// removesByName notes what the name lists say of the pair s[i:], and reports whether it goes.
+// removesByName notes what the name lists say of the parameter s[i:], and reports whether it goes.
 func (w *work) removesByName(s string, i int) bool {
 	name := w.pairName(s[i:])
 	if f := w.n.params.removal(name); f != 0 {
@@ -113,7 +113,7 @@ func (w *work) canonicalName(name string) []byte {
 	return w.decoded
 }
 
-// droppedPairs returns the pairs of s[i:] whose removal rides along on a redirect.
+// droppedPairs returns the parameters of s[i:] whose removal rides along on a redirect.
 func (w *work) droppedPairs(s string, i int) string {
 	for i < len(s) {
 		var start, end int

@@ -150,7 +150,7 @@ func (n *Normalizer) FirstRespelling(s string) (Result, Mark, error) {
 	return res, first, nil
 }
 
-// Dropped returns the pairs that [Normalizer.Target] removes from s for their
+// Dropped returns the parameters that [Normalizer.Target] removes from s for their
 // names, joined by &. They are escaped where they must be, and never decoded.
 func (n *Normalizer) Dropped(s string) string {
 	mark := strings.IndexByte(s, '?')

@@ -10,10 +10,10 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// The param settings work on pairs that are written already, so they see canonical text
-// only. An edited pair is written anew at the end of w.out, and joinPairs puts it in place.
+// The param settings work on parameters that are written already, so they see canonical text
+// only. An edited parameter is written anew at the end of w.out, and joinPairs puts it in place.
 
-// A pairInfo is what the param settings know of the pair in w.pairs with its index.
+// A pairInfo is what the param settings know of the parameter in w.parameters with its index.
 type pairInfo struct {
 	name                   span // in w.keys, decoded
 	lower, list, byDefault *policy.ParamRule
@@ -30,7 +30,7 @@ func (w *work) addKey(text []byte) span {
 	return span{int32(start), int32(len(w.keys))}
 }
 
-// cutWritten returns a written pair's name and value.
+// cutWritten returns a written parameter's name and value.
 func (w *work) cutWritten(p pair) (name, value []byte, hasValue bool) {
 	return bytes.Cut(w.text(p), []byte("="))
 }
@@ -65,10 +65,10 @@ func (w *work) applyParams(s string) {
 	}
 }
 
-// isGone is the index of a pair that sweepPairs is to remove.
+// isGone is the index of a parameter that sweepPairs is to remove.
 const isGone = -1
 
-// sweepPairs removes the pairs that are gone, and numbers the others again.
+// sweepPairs removes the parameters that are gone, and numbers the others again.
 func (w *work) sweepPairs() {
 	kept := 0
 	for i, p := range w.pairs {
@@ -85,7 +85,7 @@ func (w *work) sweepPairs() {
 	w.pairs = w.pairs[:kept]
 }
 
-// noteParam notes a rule's finding about a pair.
+// noteParam notes a rule's finding about a parameter.
 func (w *work) noteParam(rule *policy.ParamRule, s string, p pair) {
 	found := Found{policy.Query, rule.Finding, policy.Fix}
 	if rule.Finding == policy.RepeatedName && rule.Value == string(policy.RepeatsReject) {
@@ -191,9 +191,9 @@ func (w *work) fixValue(s string, p *pair, info *pairInfo) {
 	}
 }
 
-// commitPair makes w.out[start:] the text of a pair. It takes the edit back if the policy would find
+// commitPair makes w.out[start:] the text of a parameter. It takes the edit back if the policy would find
 // something new in it, for the result would then not be its own canonical form: ?GCLID= in small
-// letters is a bad separator, and a small letter may compose with a mark where its capital does not.
+// letters is a bad separator, and a lowercase letter may compose with a mark where its capital does not.
 func (w *work) commitPair(p *pair, start int) bool {
 	if matters := w.n.listed[policy.Query] & (bit(policy.NotNFC) | bit(policy.BadSeparator)); matters != 0 {
 		text, scratch := string(w.out[start:]), w.n.start()

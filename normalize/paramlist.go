@@ -9,7 +9,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// An entry is something to sort by a key: an item of a list, or a pair.
+// An entry is something to sort by a key: an item of a list, or a parameter.
 type entry struct {
 	key  span  // in w.keys
 	text span  // of an item, in w.out
@@ -88,8 +88,8 @@ func (w *work) sortPairLists(s string) {
 	w.sweepPairs()
 }
 
-// sortPairList sorts the pairs of one name into the first of their places. It
-// takes them from w.pairsByKey, which is a copy of w.pairs as they were.
+// sortPairList sorts the parameters of one name into the first of their places. It
+// takes them from w.pairsByKey, which is a copy of w.parameters as they were.
 func (w *work) sortPairList(s string, places []entry) {
 	w.items = w.items[:0]
 	for _, place := range places {

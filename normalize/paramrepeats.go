@@ -9,13 +9,13 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// Repeats and defaults ask which pairs an origin could take for one. Each pair gets the key of
+// Repeats and defaults ask which parameters an upstream could take for one. Each parameter gets the key of
 // its name (see nameset.AppendKey). Once sorted, a key is followed by those that equal it or
 // lie inside it, as a[x] does in a, and together they are a cluster.
 
 const noRule = -1
 
-// listNameKeys fills w.entries, with one or two for each pair that is not empty.
+// listNameKeys fills w.entries, with one or two for each parameter that is not empty.
 func (w *work) listNameKeys() {
 	w.entries = w.entries[:0]
 	for i, p := range w.pairs {
@@ -44,7 +44,7 @@ func (w *work) clusterSize(sorted []entry) int {
 	return size
 }
 
-// settleRepeats leaves one pair of each cluster that has a rule, or rejects it.
+// settleRepeats leaves one parameter of each cluster that has a rule, or rejects it.
 func (w *work) settleRepeats(s string) {
 	table := w.n.params.tables.repeats
 	w.listNameKeys()
@@ -90,7 +90,7 @@ func (w *work) withoutBystanders(sorted []entry) []entry {
 	return sorted[kept:]
 }
 
-// settleCluster follows a rule that rejects, if a pair has one, and otherwise the most specific.
+// settleCluster follows a rule that rejects, if a parameter has one, and otherwise the most specific.
 func (w *work) settleCluster(s string, cluster []entry) {
 	const reject = string(policy.RepeatsReject)
 	slices.SortFunc(cluster, func(a, b entry) int { return int(a.pair - b.pair) })
@@ -114,7 +114,7 @@ func (w *work) settleCluster(s string, cluster []entry) {
 	}
 }
 
-// removeDefaults removes each pair that has its default value, and is alone in its cluster.
+// removeDefaults removes each parameter that has its default value, and is alone in its cluster.
 func (w *work) removeDefaults(s string) {
 	isAny := false
 	for i, p := range w.pairs {

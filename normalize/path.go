@@ -105,7 +105,7 @@ func (w *work) skipPathParam(s string, start, semicolon int) (end int, holdsSlas
 	}
 	w.note(policy.Path, policy.PathParam, semicolon, end-semicolon)
 
-	// Servers disagree on ..;x, so it is judged before it becomes a plain "..".
+	// Servers disagree on ..;x, so it is checked before it becomes a plain "..".
 	w.decoded = rawurl.AppendDecoded(w.decoded[:0], s[start:end])
 	if hidesTraversal(w.decoded) {
 		w.note(policy.Path, policy.AmbiguousTraversal, start, end-start)
@@ -126,7 +126,7 @@ func (w *work) separator(s string, i int) int {
 	return i + u.width()
 }
 
-// placeSegment judges the segment at the end of w.out among its neighbours, and
+// placeSegment checks the segment at the end of w.out among its neighbours, and
 // reports whether it stays.
 func (w *work) placeSegment(seg segment) bool {
 	text := w.out[seg.start:]

@@ -7,18 +7,18 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A pair records a query pair that is already in w.out, followed by an &.
+// A parameter records a query parameter that is already in w.out, followed by an &.
 type pair struct {
 	keyHead          uint64 // the sort key's first eight bytes, which decide nearly every comparison
 	keyStart, keyEnd int32  // in the sort keys
 	start, end       int32  // in the output
 	offset           int32  // in the input
-	index            int32  // in w.pairs, before they are sorted
+	index            int32  // in w.parameters, before they are sorted
 }
 
 func (w *work) text(p pair) []byte { return w.out[p.start:p.end] }
 
-// query writes s[i:], and reports whether any pair is left.
+// query writes s[i:], and reports whether any parameter is left.
 func (w *work) query(s string, i int) bool {
 	if w.n.shortcuts.scansQuery && !w.explaining {
 		w.respellPairs(s, i)
@@ -47,12 +47,12 @@ func (w *work) query(s string, i int) bool {
 	if isRearranged {
 		w.joinPairs(first)
 	}
-	w.out = w.out[:len(w.out)-1] // the last pair's &
+	w.out = w.out[:len(w.out)-1] // the last parameter's &
 	return true
 }
 
 // respellPairs is all that a query needs under a policy that neither removes nor
-// moves pairs. It copies the pairs that the scanner passes, and writes the others.
+// moves parameters. It copies the parameters that the scanner passes, and writes the others.
 func (w *work) respellPairs(s string, i int) {
 	for !w.stopped() {
 		canonicalEnd := i + w.n.scanner.canonicalPrefix(s[i:], inQuery)
@@ -62,7 +62,7 @@ func (w *work) respellPairs(s string, i int) {
 		}
 		start := i + strings.LastIndexByte(s[i:canonicalEnd], '&') + 1
 		w.out = append(w.out, s[i:start]...)
-		// Where every pair needs work, a scan before each would double the time.
+		// Where every parameter needs work, a scan before each would double the time.
 		const rescanAfter = 32
 		for i = start; i < start+rescanAfter && !w.stopped(); i++ {
 			i = w.pair(&w.n.name, &w.n.value, s, i)
@@ -74,7 +74,7 @@ func (w *work) respellPairs(s string, i int) {
 	}
 }
 
-// pair writes the name at s[i] and its value, if any, and returns their end.
+// parameter writes the name at s[i] and its value, if any, and returns their end.
 func (w *work) pair(name, value *speller, s string, i int) int {
 	i, _ = w.piece(name, s, i)
 	if i < len(s) && s[i] == '=' {
@@ -84,7 +84,7 @@ func (w *work) pair(name, value *speller, s string, i int) int {
 	return i
 }
 
-// writePairs writes the pairs of s[i:] that stay, and lists them in w.pairs.
+// writePairs writes the parameters of s[i:] that stay, and lists them in w.parameters.
 func (w *work) writePairs(s string, i int) {
 	w.pairs = w.pairs[:0]
 	readsNames := w.n.params.removes || w.explaining
@@ -98,7 +98,7 @@ func (w *work) writePairs(s string, i int) {
 			start, end = i, pairEnd(s, i)
 			i = end + 1
 		}
-		// A pair is filtered before it is written, so that a removed one is not judged.
+		// A parameter is filtered before it is written, so that a removed one is not checked.
 		if readsNames && w.removesByName(s[:end], start) {
 			continue
 		}
@@ -126,7 +126,7 @@ func (w *work) writePairs(s string, i int) {
 	}
 }
 
-// removesAsEmpty notes a pair that is empty, or whose value is, and reports whether it goes.
+// removesAsEmpty notes a parameter that is empty, or whose value is, and reports whether it goes.
 func (w *work) removesAsEmpty(s string, start, end int) bool {
 	var f policy.Finding
 	switch {
@@ -141,7 +141,7 @@ func (w *work) removesAsEmpty(s string, start, end int) bool {
 	return w.n.name.repairs.has(f)
 }
 
-// joinPairs replaces the pairs from w.out[first] on with those of w.pairs, in their order.
+// joinPairs replaces the parameters from w.out[first] on with those of w.parameters, in their order.
 func (w *work) joinPairs(first int) {
 	out, end := w.out, len(w.out)
 	for _, p := range w.pairs {
@@ -157,14 +157,14 @@ func pairEnd(s string, i int) int {
 	return len(s)
 }
 
-// notePair notes a finding about the pair at s[i].
+// notePair notes a finding about the parameter at s[i].
 func (w *work) notePair(f policy.Finding, s string, i int) {
 	offset, length := w.pairPlace(s, i)
 	w.note(policy.Query, f, offset, length)
 }
 
-// pairPlace returns what a mark covers of the pair at s[i]. An empty pair has
-// no bytes, so a separator beside it stands in.
+// pairPlace returns what a mark covers of the parameter at s[i]. An empty parameter has
+// no bytes, so a separator next to it stands in.
 func (w *work) pairPlace(s string, i int) (offset, length int) {
 	length = 1
 	if w.explaining {

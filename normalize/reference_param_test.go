@@ -11,7 +11,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// This file is docs/parameters.md, written the slow way. Each step takes and returns written pairs.
+// This file is docs/parameters.md, written the slow way. Each step takes and returns written parameters.
 
 // ruleFor returns the most specific rule with a finding for a decoded name.
 func (r *reference) ruleFor(f policy.Finding, name string) (best policy.ParamRule, ok bool) {
@@ -59,7 +59,7 @@ func withCaseOf(piece, wanted string) (out string) {
 	return out
 }
 
-// staysAsEdited reports that the policy would find no bad separator in a pair, and nothing to compose.
+// staysAsEdited reports that the policy would find no bad separator in a parameter, and nothing to compose.
 func (r *reference) staysAsEdited(pair string) bool {
 	hasBadSeparator := r.separate(sentPair{text: pair})[0].text != pair
 	if hasBadSeparator && r.rules.Treatment(policy.Query, policy.BadSeparator) != policy.Keep {
@@ -108,7 +108,7 @@ func readingsOfName(name string) []string {
 	return all
 }
 
-// A claim is one reading of one pair's name, with the repeats rule for it.
+// A claim is one interpretation of one parameter's name, with the repeats rule for it.
 type claim struct {
 	pair    int
 	reading string
@@ -143,7 +143,7 @@ func (r *reference) claims(pairs []string) (all []claim) {
 
 func (r *reference) repeats(pairs []string, at span) []string {
 	claims := r.claims(pairs)
-	// A head is a reading that allows nothing else at or inside it.
+	// A head is an interpretation that allows nothing else at or inside it.
 	var heads []string
 	for _, c := range claims {
 		mayRepeat := strings.Contains(c.reading, "\n\n") && strings.HasSuffix(c.rule.Name, "*")

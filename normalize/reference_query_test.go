@@ -8,7 +8,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A sentPair is a pair of the input, and its place there.
+// A sentPair is a parameter of the input, and its place there.
 type sentPair struct {
 	text string
 	at   span
@@ -78,7 +78,7 @@ func (r *reference) cutPairs(query string, start int) (pairs []sentPair) {
 	return pairs
 }
 
-// separate returns what fix bad_separator makes of a pair.
+// separate returns what fix bad_separator makes of a parameter.
 func (r *reference) separate(pair sentPair) []sentPair {
 	all := chars(pair.text)
 	rest := func(from int) sentPair {

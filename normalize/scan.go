@@ -49,7 +49,7 @@ func newScanner(n *Normalizer) *scanner {
 }
 
 func (sc *scanner) addPath(n *Normalizer) {
-	// Under protect, a path that passes must have no ".." in any reading. So it has
+	// Under protect, a path that passes must have no ".." in any interpretation. So it has
 	// no %25, and a dot is treated like a slash, after which a dot is suspect.
 	protects := n.protected != nil
 	passes := func(t token) bool { return n.passes(&n.segment, t) && (!protects || tokenUnits[t].b != '%') }

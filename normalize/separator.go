@@ -2,8 +2,8 @@ package normalize
 
 import "github.com/caddycanonicalize/caddy-canonicalize/policy"
 
-// cutPair returns the bounds of the pair at s[i], and where the next one starts.
-// Under fix bad_separator the pair starts after any amp;, and may end at a ?.
+// cutPair returns the bounds of the parameter at s[i], and where the next one starts.
+// Under fix bad_separator the parameter starts after any amp;, and may end at a ?.
 func (w *work) cutPair(s string, i int) (start, end, next int) {
 	if !w.n.name.repairs.has(policy.BadSeparator) {
 		end = pairEnd(s, i)
@@ -14,7 +14,7 @@ func (w *work) cutPair(s string, i int) (start, end, next int) {
 	return start, end, next
 }
 
-// findKeptSeparators notes the bad separators in the pair s[i:], where cutPair has not fixed them.
+// findKeptSeparators notes the bad separators in the parameter s[i:], where cutPair has not fixed them.
 func (w *work) findKeptSeparators(s string, i int) {
 	if w.n.name.repairs.has(policy.BadSeparator) {
 		return

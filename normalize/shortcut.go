@@ -10,7 +10,7 @@ import "github.com/caddycanonicalize/caddy-canonicalize/policy"
 // finding is at worst slow, and never missed.
 type shortcuts struct {
 	scansPath  bool // the scanner may declare a path canonical
-	scansQuery bool // the same for a query; if not, every pair is visited
+	scansQuery bool // the same for a query; if not, every parameter is visited
 
 	// By component: what in a piece's tokens sends it to wholePiece.
 	needsWholePiece findingSets
@@ -63,7 +63,7 @@ func (n *Normalizer) passes(sp *speller, t token) bool {
 	return !entry.endsPiece() && entry.found&matters == 0
 }
 
-// tableSuffices reports whether the token table alone has judged a piece, given
+// tableSuffices reports whether the token table alone has checked a piece, given
 // all that its tokens raised. A rejection needs a place, which the table lacks.
 func (w *work) tableSuffices(sp *speller, piece string, found findingSet) bool {
 	if found&(w.n.shortcuts.needsWholePiece[sp.component]|w.placed[sp.component]) != 0 {

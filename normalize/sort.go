@@ -25,7 +25,7 @@ var keyByte = func() (table [256]byte) {
 	return table
 }()
 
-// addSortKeys reports whether there are pairs to compare, and each has got a key.
+// addSortKeys reports whether there are parameters to compare, and each has got a key.
 func (w *work) addSortKeys() bool {
 	comparesPairs := w.looksFor(policy.Query, policy.Unsorted) || w.looksFor(policy.Query, policy.DuplicatePair)
 	if !comparesPairs || len(w.pairs) < 2 {
@@ -83,7 +83,7 @@ func (w *work) comparePairs(a, b pair) int {
 	return cmp.Or(bytes.Compare(w.sortKey(a), w.sortKey(b)), int(a.index-b.index))
 }
 
-// sortPairs orders w.pairs, and reports whether it moved any.
+// sortPairs orders w.parameters, and reports whether it moved any.
 func (w *work) sortPairs(s string) bool {
 	i := 1
 	for i < len(w.pairs) && w.comparePairs(w.pairs[i-1], w.pairs[i]) < 0 {
@@ -100,7 +100,7 @@ func (w *work) sortPairs(s string) bool {
 	return true
 }
 
-// sortFrom sorts pairs, of which those before i are in order. On the few pairs
+// sortFrom sorts parameters, of which those before i are in order. On the few parameters
 // of a real query, an insertion sort that compares heads in line spares the call
 // that slices.SortFunc makes for each comparison.
 func (w *work) sortFrom(pairs []pair, i int) {
@@ -121,7 +121,7 @@ func (w *work) sortFrom(pairs []pair, i int) {
 	}
 }
 
-// removeRepeats removes each pair that equals the nearest earlier pair with its
+// removeRepeats removes each parameter that equals the nearest earlier parameter with its
 // sort key, and reports whether there was one. In a=1&a=2&a=1 there is none, so
 // neither the first nor the last value of a name changes.
 func (w *work) removeRepeats(s string) bool {

@@ -9,7 +9,7 @@ import (
 )
 
 // A token numbers the ways to spell one byte. A raw byte's token is the byte,
-// so a bad escape's is %. After those come the escapes, one for each pair of
+// so a bad escape's is %. After those come the escapes, one for each parameter of
 // hex digits in either case.
 type token uint16
 
@@ -83,12 +83,12 @@ func newTokenTable(sp *speller, formatOnly bool) *tokenTable {
 }
 
 // Above this size a piece goes to a sink in parts, so that a form body of one
-// pair does not need a buffer of nine times its size.
+// parameter does not need a buffer of nine times its size.
 const sinkPartSize = 16 << 10
 
 // piece writes the piece that starts at s[start]. It returns where the piece
 // ends and what its bytes raised. Most pieces take one table lookup for each
-// token. One that is malformed, or has to be judged whole, is written again.
+// token. One that is malformed, or has to be checked whole, is written again.
 func (w *work) piece(sp *speller, s string, start int) (end int, found findingSet) {
 	goesInParts := w.sink != nil && len(s)-start > sinkPartSize
 	if w.explaining || goesInParts {

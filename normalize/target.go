@@ -25,7 +25,7 @@ func (w *work) reference(s string) {
 }
 
 // target writes a request target, of which the scanner has passed the bytes
-// before canonicalEnd. If that is in the query, the path and the whole pairs
+// before canonicalEnd. If that is in the query, the path and the whole parameters
 // before it are copied without a second look.
 func (w *work) target(s string, canonicalEnd int) {
 	if !strings.HasPrefix(s, "/") && len(s) <= w.n.maxLength {
@@ -55,6 +55,6 @@ func (w *work) pathAndQuery(s string, i int) {
 	w.path(s[:i+mark], i)
 	w.out = append(w.out, '?')
 	if !w.query(s, i+mark+1) {
-		w.out = w.out[:len(w.out)-1] // no pair is left, so the ? goes too
+		w.out = w.out[:len(w.out)-1] // no parameter is left, so the ? goes too
 	}
 }

@@ -22,7 +22,7 @@ type origin uint8
 const (
 	sentRaw origin = iota
 	sentEscaped
-	afresh // made by NFC, so it has no spelling to judge
+	afresh // made by NFC, so it has no spelling to check
 )
 
 // A digitPair is two hex digits, the first in the low byte.
@@ -47,7 +47,7 @@ func (u unit) width() int {
 	return 1
 }
 
-// toLower returns the small letter for a capital. In an escape only the first
+// toLower returns the lowercase letter for a capital. In an escape only the first
 // digit changes: %4a becomes %6a.
 func (u unit) toLower() unit {
 	u.b = rawurl.ToLower(u.b)

@@ -80,7 +80,7 @@ func (w *work) notePlace(c policy.Component, f policy.Finding, offset, length in
 	w.place(Mark{Found: Found{c, f, w.n.rules.Treatment(c, f)}, Offset: offset, Length: length}, w.placed[c].has(f))
 }
 
-// place keeps a mark as the rejection or the first respelling, if it counts for those, and for Explain.
+// place keeps a mark as the rejection or the first normalizing, if it counts for those, and for Explain.
 func (w *work) place(mark Mark, counts bool) {
 	if counts && !w.isRejected() {
 		if mark.Treatment == policy.Reject {

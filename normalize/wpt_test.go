@@ -38,7 +38,7 @@ func wptCases(t *testing.T, name string, count int) (cases []wptCase) {
 	return cases
 }
 
-// The inputs that WHATWG reads differently, or that we refuse. The package's
+// The inputs that WHATWG reads differently, or that we reject. The package's
 // overview in doc.go has an item for each kind.
 var wptDifferences = []struct {
 	kind  string
@@ -138,7 +138,7 @@ func byRFC3986(n *normalize.Normalizer, input string) string {
 // leavesRFCWork matches an escape, a byte that RFC 3986 forbids, a second #, or no path.
 var leavesRFCWork = regexp.MustCompile("%|[|\\\\^`{}]|//.*/.*[\\[\\]]|#.*#|^[^/]*//[^/]*$")
 
-// A name that WHATWG refuses does not parse, and so stays as it is.
+// A name that WHATWG rejects does not parse, and so stays as it is.
 func TestWebPlatformHosts(t *testing.T) {
 	n := compile(t, policy.Policy{})
 	for _, c := range wptCases(t, "wpt-toascii.json", 87) {

@@ -93,13 +93,13 @@ func (f Finding) Scope() Scope { return f.row().scope }
 
 // HidesInput reports whether [Fix] removes input or changes how it is cut, so
 // that something else may go unnoticed. With fix encoded_slash, /a/..%2Fb is
-// judged as /b. [ActionPass] forwards the input all the same, and so judges it
+// judged as /b. [ActionPass] forwards the input all the same, and so checks it
 // without these fixes.
 func (f Finding) HidesInput() bool { return f.row().hidesInput }
 
 // RidesAlong reports whether a redirect keeps what [Fix] removes, as it keeps
 // utm_source for the page's analytics. Such a fix alone never causes a redirect,
-// or a refusal under [ActionReject].
+// or a rejection under [ActionReject].
 func (f Finding) RidesAlong() bool { return f.row().ridesAlong }
 
 // Setting names the setting that drives the finding with a list of names or paths, such
@@ -107,7 +107,7 @@ func (f Finding) RidesAlong() bool { return f.row().ridesAlong }
 // has one treatment, and only the list says where it is raised.
 func (f Finding) Setting() string { return f.row().setting }
 
-// LosesData reports whether [Fix] takes something from the origin that it may have
+// LosesData reports whether [Fix] takes something from the upstream that it may have
 // read, on the word of a list of names.
 func (f Finding) LosesData() bool { return f.Setting() != "" && f.HidesInput() }
 

@@ -28,18 +28,18 @@ var (
 var findingTable = [...]findingRow{
 	HexCase: {
 		name: "hex_case", in: inEscaped, scope: ScopeByte, treatments: fixedByDefault,
-		meaning: "an escape with hex digits in the wrong case",
+		meaning: "percent-encoding with hex digits in the wrong case",
 		remedy:  "changes the case",
 	},
 	NeedlessEscape: {
 		name: "needless_escape", in: inEscaped, scope: ScopeByte, treatments: fixedByDefault,
-		meaning: "an escaped character that needs no escape",
+		meaning: "needless percent-encoding",
 		remedy:  "decodes it",
 	},
 	Unescaped: {
 		name: "unescaped", in: inEscaped, scope: ScopeByte, treatments: []Treatment{Fix, Reject},
-		meaning: "a raw byte that must be escaped here",
-		remedy:  "escapes it",
+		meaning: "a character that must be percent-encoded",
+		remedy:  "percent-encodes it",
 	},
 	BadEscape: {
 		name: "bad_escape", in: inEscaped, scope: ScopePiece, treatments: []Treatment{Keep, Fix, Replace, Reject},
@@ -60,7 +60,7 @@ var findingTable = [...]findingRow{
 	},
 	DoubleEncoding: {
 		name: "double_encoding", in: inPieces, scope: ScopePiece, treatments: []Treatment{Keep, Reject},
-		meaning: "text that still holds an escape once it is decoded",
+		meaning: "text that is percent-encoded twice",
 	},
 	Semicolon: {
 		name: "semicolon", in: inPieces, scope: ScopeByte, treatments: []Treatment{Keep, Reject},
@@ -73,7 +73,7 @@ var findingTable = [...]findingRow{
 	},
 	EncodedSlash: {
 		name: "encoded_slash", in: inPath, scope: ScopeByte, treatments: keptByDefault,
-		meaning: "an escaped slash, which some servers take for a separator",
+		meaning: "a percent-encoded slash, which some servers take for a separator",
 		remedy:  "makes it a separator", hidesInput: true,
 	},
 	Backslash: {
@@ -108,23 +108,23 @@ var findingTable = [...]findingRow{
 	Unsorted: {
 		name: "unsorted", in: inQuery, scope: ScopeComponent, treatments: keptByDefault,
 		meaning: "a parameter out of order",
-		remedy:  "sorts the pairs",
+		remedy:  "sorts the parameters",
 	},
 	TrackingParam: {
 		name: "tracking_param", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Keep, Fix},
 		meaning: "a parameter on the tracking list",
-		remedy:  "removes the pair", hidesInput: true, ridesAlong: true,
+		remedy:  "removes the parameter", hidesInput: true, ridesAlong: true,
 	},
 	DroppedParam: {
 		name: "dropped_param", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
 		meaning: "a parameter that the policy's name lists remove",
 		setting: "drop or only",
-		remedy:  "removes the pair", hidesInput: true, ridesAlong: true,
+		remedy:  "removes the parameter", hidesInput: true, ridesAlong: true,
 	},
 	HostSpelling: {
 		name: "host_spelling", in: inHost, scope: ScopeComponent, treatments: fixedByDefault,
-		meaning: "a host in upper case, with escapes, in Unicode or as unshortened IPv6",
-		remedy:  "respells it",
+		meaning: "a host that is uppercase, percent-encoded, in Unicode or unshortened IPv6",
+		remedy:  "normalizes it",
 	},
 	DefaultPort: {
 		name: "default_port", in: inHost, scope: ScopeComponent, treatments: fixedByDefault,
@@ -151,8 +151,8 @@ var findingTable = [...]findingRow{
 	},
 	PathCase: {
 		name: "path_case", in: inPath, scope: ScopeByte, treatments: keptByDefault,
-		meaning: "a capital letter, which some servers read as a small one",
-		remedy:  "writes the small letter", hidesInput: true,
+		meaning: "an uppercase letter, which some servers read as lowercase",
+		remedy:  "makes it lowercase", hidesInput: true,
 	},
 	IndexFile: {
 		name: "index_file", in: inPath, scope: ScopeComponent, treatments: keptByDefault,
@@ -161,27 +161,27 @@ var findingTable = [...]findingRow{
 	},
 	TrailingSlash: {
 		name: "trailing_slash", in: inPath, scope: ScopeComponent, treatments: keptByDefault,
-		meaning: "a slash at the end of the path",
+		meaning: "a trailing slash",
 		remedy:  "removes it", hidesInput: true,
 	},
 	BadSeparator: {
 		name: "bad_separator", in: inQuery, scope: ScopeComponent, treatments: keptByDefault,
-		meaning: "&amp; between pairs, or a second ? before a tracking parameter",
+		meaning: "&amp; between parameters, or a second ? before a tracking parameter",
 		remedy:  "writes &", hidesInput: true,
 	},
 	DuplicatePair: {
 		name: "duplicate_pair", in: inQuery, scope: ScopeComponent, treatments: keptByDefault,
-		meaning: "a pair that repeats the last one of its name",
+		meaning: "a parameter that repeats the last one of its name",
 		remedy:  "removes it", hidesInput: true,
 	},
 	EmptyValue: {
 		name: "empty_value", in: inQuery, scope: ScopeComponent, treatments: keptByDefault,
 		meaning: "a name and = with nothing after it",
-		remedy:  "removes the pair", hidesInput: true,
+		remedy:  "removes the parameter", hidesInput: true,
 	},
 	Disguised: {
 		name: "disguised", in: inPath, scope: ScopeComponent, treatments: []Treatment{Reject},
-		meaning: "a path that a server could read as being on the other side of a protected one",
+		meaning: "an ambiguous path, which could bypass an access rule",
 		setting: "protect",
 	},
 	NameCase: {
@@ -192,26 +192,26 @@ var findingTable = [...]findingRow{
 	},
 	RepeatedName: {
 		name: "repeated_name", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix}, // repeats may reject
-		meaning: "a further pair of a name that may have only one",
-		remedy:  "leaves one pair", hidesInput: true,
+		meaning: "a repeat of a parameter that may occur only once",
+		remedy:  "leaves one", hidesInput: true,
 		setting: "repeats",
 	},
 	ValueCase: {
 		name: "value_case", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
-		meaning: "a capital letter in a value whose case does not matter",
-		remedy:  "writes the small letter", hidesInput: true,
+		meaning: "an uppercase letter in a value whose case does not matter",
+		remedy:  "makes it lowercase", hidesInput: true,
 		setting: "lower",
 	},
 	UnsortedList: {
 		name: "unsorted_list", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
-		meaning: "a list that is out of order, has a repeated or empty item, or spells its separator otherwise",
+		meaning: "a list that is out of order, has a repeated or empty item, or encodes its separator otherwise",
 		remedy:  "sorts the items", hidesInput: true,
 		setting: "list",
 	},
 	DefaultValue: {
 		name: "default_value", in: inQuery, scope: ScopeComponent, treatments: []Treatment{Fix},
 		meaning: "a parameter that has its default value",
-		remedy:  "removes the pair", hidesInput: true,
+		remedy:  "removes the parameter", hidesInput: true,
 		setting: "default",
 	},
 }

@@ -13,17 +13,17 @@ import (
 )
 
 // ParamPolicy holds the settings for single query parameters. They apply in the
-// order of the fields. Where two give a pair the same setting, the more specific
+// order of the fields. Where two give a parameter the same setting, the more specific
 // name wins, and then the outer layer.
 type ParamPolicy struct {
 	// The parameters: decoded names, or prefixes that end in `*`.
 	Names Names `json:"names,omitempty"`
 
 	// Match the name in any ASCII case, and write it as it stands here. Under
-	// a prefix it is written in small letters.
+	// a prefix it is written in lowercase.
 	AnyCase bool `json:"any_case,omitempty"`
 
-	// What to do about several pairs of the name: leave the `first` or the
+	// What to do about several parameters of the name: leave the `first` or the
 	// `last`, or `reject` the request.
 	Repeats Repeats `json:"repeats,omitempty"`
 
@@ -31,14 +31,14 @@ type ParamPolicy struct {
 	Lower bool `json:"lower,omitempty"`
 
 	// The separator of the items in a value, which are sorted, without repeated
-	// and empty ones. With the empty string, the items are the name's pairs.
+	// and empty ones. With the empty string, the items are the name's parameters.
 	List *string `json:"list,omitempty"`
 
-	// Remove the pair if it has this decoded value, and is the only one of its name.
+	// Remove the parameter if it has this decoded value, and is the only one of its name.
 	Default *string `json:"default,omitempty"`
 }
 
-// Repeats says what becomes of several pairs of one name.
+// Repeats says what becomes of several parameters of one name.
 type Repeats string
 
 // The choices.
@@ -182,7 +182,7 @@ func checkParams(params []ParamPolicy) error {
 			slot, _ := ParamRule{Name: rule.Name, Finding: RepeatedName}.settled()
 			if repeats, isSet := seen[slot]; isSet && rule.Finding == UnsortedList && rule.Value == "" &&
 				!strings.HasSuffix(rule.Name, "*") {
-				return fmt.Errorf("%q has list without a separator, which sorts several pairs, and repeats %s, "+
+				return fmt.Errorf("%q has list without a separator, which sorts a repeated parameter, and repeats %s, "+
 					"which allows only one; remove one, or give list a separator", rule.Name, repeats.Value)
 			}
 		}

@@ -67,7 +67,7 @@ func (r *Rules) settleProtected() error {
 		case max(len(stem), len(canonical)) > r.maxLength:
 			return fmt.Errorf("%q is a path that the policy rejects, for %s; raise max_length", entry, TooLong)
 		case strings.Contains(canonical, "*"):
-			return fmt.Errorf("%q has an escaped *, which the policy decodes; end a prefix before it", entry)
+			return fmt.Errorf("%q has a percent-encoded *, which the policy decodes; end a prefix before it", entry)
 		}
 		r.protected[i] = canonical + entry[len(stem):]
 	}

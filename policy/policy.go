@@ -57,7 +57,7 @@ type PathPolicy struct {
 	// The case of hex digits in the path.
 	Hex Hex `json:"hex,omitempty"`
 
-	// Characters to write raw, beside the unreserved ones. Replaces the
+	// Characters to write raw, besides the unreserved ones. Replaces the
 	// preset's list; the empty string clears it.
 	Decode *string `json:"decode,omitempty"`
 
@@ -74,7 +74,7 @@ type QueryPolicy struct {
 	// The case of hex digits in the query.
 	Hex Hex `json:"hex,omitempty"`
 
-	// Characters to write raw in names and values, beside the unreserved
+	// Characters to write raw in names and values, besides the unreserved
 	// ones. Replaces the preset's list; the empty string clears it.
 	Decode *string `json:"decode,omitempty"`
 

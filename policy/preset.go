@@ -6,12 +6,12 @@ type Preset string
 
 // The presets.
 const (
-	// Cache merges the spellings that form-decoding origins read alike. It
+	// Cache merges the spellings that form-decoding upstreams read alike. It
 	// drops no data.
 	Cache Preset = "cache"
 
 	// Guard leaves no spelling of a path that an access rule at the edge and
-	// the origin read differently.
+	// the upstream read differently.
 	Guard Preset = "guard"
 
 	// WordPress spells URLs as WordPress does, so that its purges hit.

@@ -106,7 +106,7 @@ func (r *Rules) settle() {
 	r.drop, r.only = r.drop.simplified(), r.only.simplified()
 }
 
-// charLists is a component's pair of decode and encode lists.
+// charLists is a component's parameter of decode and encode lists.
 type charLists struct{ decode, encode string }
 
 // override replaces the lists that are set, and takes their characters out of

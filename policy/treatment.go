@@ -6,9 +6,9 @@ type Treatment uint8
 // The treatments.
 const (
 	Keep    Treatment = iota + 1 // leave it as it is
-	Fix                          // respell or remove it
+	Fix                          // normalize or remove it
 	Replace                      // write U+FFFD in its place
-	Reject                       // refuse the URL
+	Reject                       // reject the URL
 )
 
 var treatmentNames = map[Treatment]string{Keep: "keep", Fix: "fix", Replace: "replace", Reject: "reject"}

@@ -19,7 +19,7 @@ var trackingByVersion = map[int]trackingList{
 	2: {names: slices.Concat(trackingNames1, trackingNames2), ignoresCase: true},
 }
 
-// The lists leave out generic names (ref, si, origin, mc_*) and mkt_tok,
+// The lists leave out generic names (ref, si, upstream, mc_*) and mkt_tok,
 // because applications and unsubscribe pages read them.
 var (
 	trackingNames1 = Names{

@@ -31,7 +31,7 @@ func wordPressApplication(t *testing.T) application {
 		// These links change something, lock a post, look for updates, or show the time.
 		skip: `_wpnonce|post(-new)?\.php|customize\.php|site-editor\.php|update|-install\.php|site-health|` +
 			`wp-admin/(options-\w+\.php|index\.php|themes\.php|plugins\.php|import\.php|\w+-editor\.php)?$`,
-		// An embedded post has a random id, and a feed repeats its own URL, which action redirect respells.
+		// An embedded post has a random id, and a feed repeats its own URL, which action redirect normalizes.
 		varies: `secret=\\?"?\w+|<atom:link .*? rel="self"`,
 		act: func(j *journey, name string) {
 			j.Header.Set("X-WP-Nonce", j.Open("/site/wp-admin/admin-ajax.php?action=rest-nonce").Body)

@@ -132,7 +132,7 @@ func compareApplication(t *testing.T, app application, trials []policyTrial) {
 		}
 		Expect(t, trial.name+" changed some URL", slices.ContainsFunc(e.TakeLog(t, HandlerLogger), isChange), true)
 		if trial.refuses != "" {
-			e.ExpectRefused(t, Request{Target: trial.refuses}, "path.disguised")
+			e.ExpectRejected(t, Request{Target: trial.refuses}, "path.disguised")
 		}
 	}
 

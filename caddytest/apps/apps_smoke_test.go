@@ -176,7 +176,7 @@ func TestFixtureOrigins(t *testing.T) {
 	for _, origin := range []struct {
 		name  string
 		start func(*testing.T, string) string
-		alias string // This origin reads it as the protected path.
+		alias string // This upstream reads it as the protected path.
 	}{
 		{"Tomcat", StartTomcat, "/app/public/..;/admin/page.txt;jsessionid=1"},
 		{"nginx", StartStaticNginx, "/app/public/..%2Fadmin/page.txt"},

@@ -61,7 +61,7 @@ func TestAuditOfWordPress(t *testing.T) {
 
 	replayed := AuditOf(t, caddyLog, append(ReplayFlags(site.origin), "--preset", "cache", "--sample", "20")...)
 	isLoop := func(d Difference) bool {
-		return d.Kind == "status" && strings.Contains(d.Detail, "301 to another spelling")
+		return d.Kind == "status" && strings.Contains(d.Detail, "301 to another form")
 	}
 	Expect(t, "the replay finds the redirect", slices.ContainsFunc(replayed.Replay.Differences, isLoop), true)
 	Expect(t, "status", replayed.Status, 1)

@@ -98,7 +98,7 @@ func (s *auditedSite) newUser() *Crawler {
 	return c
 }
 
-// audit gives the config that the operator plans. Without an origin it does not replay.
+// audit gives the config that the operator plans. Without an upstream it does not replay.
 func (s *auditedSite) audit(t *testing.T, directive, origin string, hasSession bool) AuditReport {
 	args := ConfigFlag(t, s.directives(directive))
 	if origin != "" {

@@ -131,20 +131,20 @@ func TestProtectJudgesThePathThatGoesOn(t *testing.T) {
 	}
 	e.Serve(t, "canonicalize {\nprotect /admin/* /files/private/*\n}")
 	e.ExpectForwarded(t, "/%61dmin/a", "/admin/a", "/a%2Fb;c", "/a%2Fb;c")
-	e.ExpectRefused(t, Request{Target: "/Admin/a?token=1"}, "path.disguised")
+	e.ExpectRejected(t, Request{Target: "/Admin/a?token=1"}, "path.disguised")
 	entries := e.TakeLog(t, HandlerLogger)
 	hint := entries[len(entries)-1].Hint
 	Expect(t, hint, strings.Contains(hint, "ignores case") && strings.Contains(hint, "/admin/*"), true)
 	for _, destination := range []string{"http://example.com/admin;x/a", "/ADMIN/a", "private/a", "../admin/a"} {
-		e.ExpectRefused(t, moveTo(destination), "header.disguised")
+		e.ExpectRejected(t, moveTo(destination), "header.disguised")
 	}
 	Expect(t, "Destination", e.Proxied(t, moveTo("/%61dmin/a")).Header.Get("Destination"), "/admin/a")
 
 	e.Serve(t, "canonicalize {\nprotect /admin/*\naction pass\n}")
 	e.ExpectForwarded(t, "/admin/%61", "/admin/%61", "/%61", "/%61")
-	e.ExpectRefused(t, Request{Target: "/%61dmin/a"}, "path.disguised")
-	e.ExpectRefused(t, Request{Target: "/admin/../a"}, "path.disguised")
-	e.ExpectRefused(t, moveTo("/%61dmin/a"), "header.disguised")
+	e.ExpectRejected(t, Request{Target: "/%61dmin/a"}, "path.disguised")
+	e.ExpectRejected(t, Request{Target: "/admin/../a"}, "path.disguised")
+	e.ExpectRejected(t, moveTo("/%61dmin/a"), "header.disguised")
 	config := WriteFile(t, e.Dir, "Caddyfile", ":80\ncanonicalize {\nprotect /admin/*\naction pass\n}")
 	got := RunCommand(t, "", "--config", config, "http://a.test/%61dmin/a", "/%61dmin/a", "/admin/%61")
 	Expect(t, "the filter", got.Stdout, "\n\n/admin/%61\n")
@@ -183,7 +183,7 @@ func testAccessControlExample(t *testing.T, e example) {
 		Expect(t, target, strings.TrimSuffix(e.Proxied(t, signedIn).Target, "/page"), "/app/admin")
 	}
 	for _, target := range []string{"/app/admin;x/page", "/app/%2561dmin/page", "/metrics/", "/metrics.json"} {
-		e.ExpectRefused(t, Request{Target: target}, "path.disguised")
+		e.ExpectRejected(t, Request{Target: target}, "path.disguised")
 	}
 	e.Answered(t, Request{Target: "/metrics"}, http.StatusForbidden)
 	e.ExpectForwarded(t, "/app/a%2Fb;c", "/app/a%2Fb;c")

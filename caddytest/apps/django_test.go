@@ -13,7 +13,7 @@ const (
 )
 
 // A djangoAdmin is Django's admin at prefix+"/admin/". The notes at prefix+"/admin/notes/note/" are awkwardNames.
-// The origin expects a proxy to strip the prefix.
+// The upstream expects a proxy to strip the prefix.
 type djangoAdmin struct{ origin, prefix string }
 
 var sharedDjangoAdmin, sharedDjangoAdminUnderPrefix *djangoAdmin

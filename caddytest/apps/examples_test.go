@@ -141,7 +141,7 @@ func testStrictAPIExample(t *testing.T, e example) {
 		"too_long":             {Target: "/" + strings.Repeat("a", 8192)},
 		"form.control":         Form("/v1", "a=%01"),
 	} {
-		res := e.ExpectRefused(t, r, finding)
+		res := e.ExpectRejected(t, r, finding)
 		var page struct{ Error, Finding string }
 		Must(t, json.Unmarshal([]byte(res.Body), &page))
 		Expect(t, "finding", page.Finding, finding)
@@ -168,7 +168,7 @@ func testSignedURLsExample(t *testing.T, e example) {
 	const key = "/bucket/a//./%7e?b&a"
 	Expect(t, "an S3 key", e.Proxied(t, Request{Host: "s3.example.com", Target: key}).Target, key)
 
-	// The origin reads a path as loosely as any server does.
+	// The upstream reads a path as loosely as any server does.
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		withoutParams := regexp.MustCompile(`;[^/]*`).ReplaceAllString(r.URL.EscapedPath(), "")
 		loose := strings.ReplaceAll(rawurl.Decode(withoutParams), `\`, "/")
@@ -202,9 +202,9 @@ func testServicesExample(t *testing.T, e example) {
 		"/npm//@scope%2fname?b&a", "/npm/@scope%2Fname?a&b",
 		"/assets/a;x.js?v=1&cb=2", "/assets/a?v=1",
 	)
-	e.ExpectRefused(t, Request{Target: "/a%2Fb"}, "path.encoded_slash")
-	e.ExpectRefused(t, Request{Target: "/npm/" + strings.Repeat("a", 8192)}, "too_long")
-	e.ExpectRefused(t, Request{Target: "/api/a?b=%"}, "query.bad_escape")
+	e.ExpectRejected(t, Request{Target: "/a%2Fb"}, "path.encoded_slash")
+	e.ExpectRejected(t, Request{Target: "/npm/" + strings.Repeat("a", 8192)}, "too_long")
+	e.ExpectRejected(t, Request{Target: "/api/a?b=%"}, "query.bad_escape")
 	var names []string
 	for _, entry := range e.TakeLog(t, HandlerLogger) {
 		names = append(names, entry.Name)
@@ -236,5 +236,5 @@ func testJSONExample(t *testing.T, e example) {
 	e.run(t)
 	e.ExpectRedirect(t, Request{Target: "/s?q=a+b%2c&cb=1&n=2"}, http.StatusMovedPermanently, "/s?n=2&q=a%20b%2C&cb=1")
 	e.ExpectForwarded(t, "/s?n=2&cb=1&gclid=2", "/s?n=2")
-	e.ExpectRefused(t, Request{Target: "/s?q=%0A"}, "query.control")
+	e.ExpectRejected(t, Request{Target: "/s?q=%0A"}, "query.control")
 }

@@ -24,7 +24,7 @@ const (
 )
 
 // A gitea is a real Gitea for http://example.com. Its public repository has giteaBranch, and a file for each
-// of awkwardNames, such as "c++.txt", which says "in c++". The origin expects a proxy to strip the prefix.
+// of awkwardNames, such as "c++.txt", which says "in c++". The upstream expects a proxy to strip the prefix.
 type gitea struct{ origin, prefix string }
 
 var sharedGitea *gitea
@@ -40,7 +40,7 @@ func setUpGitea(t testing.TB, prefix string, settings ...string) *gitea {
 	t.Helper()
 	Program(t, "git")
 	g, dir := &gitea{origin: FreeAddress(t), prefix: prefix}, ServerDir(t)
-	// Gitea refuses to run as root, and another user cannot reach root's cache folder.
+	// Gitea rejects to run as root, and another user cannot reach root's cache folder.
 	path := filepath.Join(dir, "gitea")
 	RunProgram(t, nil, "", "install", Program(t, "gitea"), path)
 	config := WriteFile(t, dir, "app.ini",

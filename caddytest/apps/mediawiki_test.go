@@ -40,7 +40,7 @@ var mediaWikiPages = []struct{ title, spelling string }{
 // scripts under /w/ and uploads under /w/images/.
 type mediaWiki struct {
 	origin string // the address of nginx, which passes requests to php-fpm
-	cache  string // the address of the Varnish in front of origin, which MediaWiki purges
+	cache  string // the address of the Varnish in front of upstream, which MediaWiki purges
 
 	fastCGI    string // the address of php-fpm
 	dir        string
@@ -65,7 +65,7 @@ func setUpMediaWiki(t testing.TB) *mediaWiki {
 		"@FASTCGI@", m.fastCGI, "@PARAMS@", TestdataPath(t, "fastcgi.conf")))
 	m.cache = StartPurgingVarnish(t, m.origin)
 
-	// The installer refuses to run once the settings exist, so they are written after it.
+	// The installer rejects to run once the settings exist, so they are written after it.
 	m.maintain(t, "", "install.php", "--dbtype=sqlite", "--dbname=wiki", "--dbpath="+filepath.Join(m.dir, "data"),
 		"--confpath="+m.dir, "--server=http://"+m.origin, "--skins=Vector", "--pass="+rand.Text(), "Example", "Admin")
 	WriteFile(t, m.dir, "settings.php", FilledIn(t, "mediawiki/settings.php", "@CACHE@", m.cache))
@@ -94,7 +94,7 @@ func (m *mediaWiki) upload(t testing.TB, content string) {
 	t.Helper()
 	dir := t.TempDir()
 	WriteFile(t, dir, mediaWikiUpload, content)
-	// MediaWiki names the old version after the current second, and refuses a name that is taken.
+	// MediaWiki names the old version after the current second, and rejects a name that is taken.
 	time.Sleep(time.Until(m.lastUpload.Truncate(time.Second).Add(time.Second)))
 	m.maintain(t, "", "importImages.php", "--user=Admin", "--overwrite", dir)
 	m.lastUpload = time.Now()

@@ -76,7 +76,7 @@ func TestFastifyEndsThePathAtASemicolon(t *testing.T) {
 	e.Serve(t, site)
 	Expect(t, "stock Caddy", e.Get(t, "/metrics;a/b").Body, "PROTECTED")
 	e.Serve(t, site+"canonicalize {\nprotect /metrics\n}")
-	e.ExpectRefused(t, Request{Target: "/metrics;a/b"}, "path.disguised")
+	e.ExpectRejected(t, Request{Target: "/metrics;a/b"}, "path.disguised")
 }
 
 func TestNpmInstallsAPrivateScopeWithTheHintedLine(t *testing.T) {

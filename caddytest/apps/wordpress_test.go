@@ -35,7 +35,7 @@ func wordPressSite(t *testing.T) *wordPress {
 	return SharedSite(t, &sharedWordPress, func(t testing.TB) *wordPress { return setUpWordPress(t, "") })
 }
 
-// setUpWordPress installs a site whose links start with prefix. Its origin serves only a site without one.
+// setUpWordPress installs a site whose links start with prefix. Its upstream serves only a site without one.
 func setUpWordPress(t testing.TB, prefix string) *wordPress {
 	t.Helper()
 	home := Installed(t, "/usr/share/wordpress")
@@ -43,7 +43,7 @@ func setUpWordPress(t testing.TB, prefix string) *wordPress {
 	NeedPHP(t, "mysqli", "curl")
 	socket := startMariaDB(t)
 
-	// WordPress looks for its config beside its own files, so it has to be copied.
+	// WordPress looks for its config next to its own files, so it has to be copied.
 	// Debian's .htaccess is a link into /etc, and the pattern leaves it out.
 	root := ServerDir(t)
 	files, err := filepath.Glob(filepath.Join(home, "[a-z]*"))

@@ -61,7 +61,7 @@ func TestAuditHeedsTheRulesOfTheConfig(t *testing.T) {
 	}
 }
 
-// The audit takes instances that are alike for one, so it must heed the rules of each.
+// The audit takes directives that are alike for one, so it must heed the rules of each.
 func TestAuditHeedsTheRulesOfEachSite(t *testing.T) {
 	const origin = "\nreverse_proxy 127.0.0.1:1\n}\n"
 	file := WriteFile(t, t.TempDir(), "Caddyfile", "http://a.test {\n"+fixFinalSlash+origin+

@@ -45,8 +45,8 @@ func inBatches(t *testing.T, e *Edge, kit *SiteKit, edit func(*GeneratedSite) (i
 	}
 }
 
-// liveAnswer returns the target that gets to the origin's block, or "" for a refusal by the
-// instance. It is not known if an access rule stops the request first.
+// liveAnswer returns the target that gets to the upstream's block, or "" for a rejection by the
+// directive. It is not known if an access rule stops the request first.
 func liveAnswer(address string, r Request) (target string, isKnown bool) {
 	res, _ := SendHTTP1(address, r) // a rule may abort
 	if res.Status == http.StatusPermanentRedirect && res.Header.Get("X-Seen")+res.Header.Get("X-Error-Route") == "" {

@@ -49,7 +49,7 @@ func warningsAtLoad(t *testing.T, e *Edge) map[string][]string {
 type harm struct {
 	kind   string
 	site   string
-	edits  []string // what the detail says to do beside that, as pairs of an old and a new text
+	edits  []string // what the detail says to do next to that, as pairs of an old and a new text
 	target string
 	before string // the status and a part of the answer
 	after  string
@@ -85,7 +85,7 @@ func harmsOfEachKind() map[string]harm {
 func TestEachProblemOfADirectiveIsRealAndItsHintFixesIt(t *testing.T) {
 	e := NewEdge(t)
 	servers := strings.NewReplacer("TOMCAT", StartTomcat(t, ProtectedRoot(t)))
-	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the instance.
+	// Caddy nests the routes of a site with a host. Without one, it has loaded the rule before the directive.
 	for _, host := range []string{"a.test", ""} {
 		for name, h := range harmsOfEachKind() {
 			try := func(t *testing.T, site, want string) (report checkReport, warnings []string) {

@@ -44,7 +44,7 @@ func TestTheFilterPrintsWhatTheUpstreamGets(t *testing.T) {
 
 func TestFilter(t *testing.T) {
 	const stray = "warning: white space at its start or end, or a CR without LF, is taken as part of the URL\n"
-	const nul = "path.nul at offset 1: byte 0, which ends a string in C; to admit: keep nul # in the path block\n"
+	const nul = "path.nul at offset 1: byte 0, which ends a string in C; to allow: keep nul # in the path block\n"
 	for _, c := range []struct {
 		stdin string
 		args  []string
@@ -58,7 +58,7 @@ func TestFilter(t *testing.T) {
 		{"\xff\xfe/\x00\xe9\x00\r\x00\n\x00", nil, CommandResult{Stdout: "/%C3%A9\n"}},
 		{"/a \n/b\r/c", nil, CommandResult{Stdout: "/a%20\n/b%0D/c\n", Stderr: "line 1: " + stray + "line 2: " + stray, Status: 0}},
 		{"", nil, CommandResult{}},
-		{"/" + strings.Repeat("a", 1<<20) + "\n/b\n", nil, CommandResult{Stdout: "\n/b\n", Stderr: "line 1: too_long at offset 0: more bytes than the limit allows; to admit: a larger max_length\n", Status: 1}},
+		{"/" + strings.Repeat("a", 1<<20) + "\n/b\n", nil, CommandResult{Stdout: "\n/b\n", Stderr: "line 1: too_long at offset 0: more bytes than the limit allows; to allow: a larger max_length\n", Status: 1}},
 		{"b=%7e+&&a", []string{"--form", "--preset", "cache"}, CommandResult{Stdout: "b=~%20&&a"}},
 		{"a=1\n", []string{"--form"}, CommandResult{Stdout: "a=1%0A", Stderr: "warning: a byte-order mark, a line break or a raw space is taken as part of the body\n", Status: 0}},
 	} {
@@ -126,7 +126,7 @@ func TestChoosingAPolicy(t *testing.T) {
 		expectFailure(t, RunCommand(t, "", args...), cause)
 	}
 	expectFailure(t, RunCommand(t, "a&%", "--form", "--mode", "strict"), "form.bad_escape at offset 2")
-	expectFailure(t, RunCommand(t, strings.Repeat("a", 8<<20+1), "--form"), "a pair may have 8 MiB")
+	expectFailure(t, RunCommand(t, strings.Repeat("a", 8<<20+1), "--form"), "a parameter may have 8 MiB")
 }
 
 func TestExplain(t *testing.T) {
@@ -136,16 +136,16 @@ func TestExplain(t *testing.T) {
        ^^^   path.hex_case
        ^^^   path.encoded_slash
 
-path.unescaped at offset 1: a raw byte that must be escaped here
+path.unescaped at offset 1: a character that must be percent-encoded
   Fixed, which escapes it. To change that: in the path block, reject unescaped
 
 path.control at offset 1: a control character, such as a line break
   Kept. To change that: in the path block, reject control
 
-path.hex_case at offset 4: an escape with hex digits in the wrong case
+path.hex_case at offset 4: percent-encoding with hex digits in the wrong case
   Fixed, which changes the case. To change that: in the path block, keep hex_case or reject hex_case
 
-path.encoded_slash at offset 4: an escaped slash, which some servers take for a separator
+path.encoded_slash at offset 4: a percent-encoded slash, which some servers take for a separator
   Kept. To change that: in the path block, fix encoded_slash or reject encoded_slash
 
 Result under policy ` + DefaultPolicyID + `: rewritten
@@ -166,7 +166,7 @@ Result under policy ` + DefaultPolicyID + `: rewritten
 func TestExplainFollowsTheAction(t *testing.T) {
 	for action, want := range map[string][]string{
 		"redirect": {"Fixed, which decodes it", "redirected\n/a?gclid\n"},
-		"reject":   {"Refused under action reject", "Fixed, which removes the pair", "to admit: action rewrite"},
+		"reject":   {"Refused under action reject", "Fixed, which removes the parameter", "to allow: action rewrite"},
 		"pass":     {"pass. To change that: in the path block, reject needless_escape\n", "pass. To change that: action rewrite", "passed\n/%61?gclid\n"},
 	} {
 		config := WriteFile(t, t.TempDir(), "Caddyfile", ":80\ncanonicalize {\nfix tracking_param\naction "+action+"\n}")
@@ -179,7 +179,7 @@ func TestExplainFollowsTheAction(t *testing.T) {
 	}
 }
 
-// The setting that a refusal names must admit the request, as it is written.
+// The setting that a rejection names must allow the request, as it is written.
 func TestHintsAdmit(t *testing.T) {
 	e, tried := NewEdge(t), 0
 	for _, v := range testkit.TargetVectors(t) {

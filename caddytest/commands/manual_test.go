@@ -56,7 +56,7 @@ func TestTheManualsTasks(t *testing.T) {
 			Expect(t, "a row that can be read: "+line, cells != nil, true)
 			switch r := (Request{Target: cells[1]}); cells[2] {
 			case "refused: ":
-				e.ExpectRefused(t, r, cells[3])
+				e.ExpectRejected(t, r, cells[3])
 			case "redirected: ":
 				e.ExpectRedirect(t, r, http.StatusMovedPermanently, cells[3])
 			case "status 403":

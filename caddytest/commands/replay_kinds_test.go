@@ -77,7 +77,7 @@ func TestReplayAsksForEachBlockedPathThatLosesItsEnding(t *testing.T) {
 }
 
 func TestTheHintForARemovedParameterNamesItsList(t *testing.T) {
-	const inQuery, pass = " # in the query block", "action pass # in an instance whose matcher takes only these paths"
+	const inQuery, pass = " # in the query block", "action pass # in a directive whose matcher takes only these paths"
 	shop := startShop(t)
 	for _, c := range []struct{ query, target, want string }{
 		{"drop cb id", "/?id=A7", "# remove: drop id" + inQuery},

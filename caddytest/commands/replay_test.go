@@ -149,7 +149,7 @@ func TestReplayStopsForAFailingOrigin(t *testing.T) {
 		Expect(t, "verdict and requests", fmt.Sprint(report.Verdict, len(origin.Take())), "unproven9")
 	}
 	expectFailure(t, AuditOf(t, manyChangedURLs(1), ReplayFlags(FreeAddress(t))...).CommandResult,
-		"cannot connect to the origin")
+		"cannot connect to the upstream")
 	for cause, args := range map[string][]string{
 		"takes a scheme, a host and a port": {"--replay", "127.0.0.1:8081"},
 		"with no path":                      {"--replay", "http://127.0.0.1:8081/app"},

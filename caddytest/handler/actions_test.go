@@ -15,12 +15,12 @@ import (
 func TestRefusalsNameTheirCause(t *testing.T) {
 	e := StartEdge(t, "canonicalize strict {\nmax_length 30\n}\nhandle_errors {\nrespond \"{http.canonicalize.finding}|{err.message}\" {err.status_code}\n}")
 	for _, over := range Protocols {
-		res := e.ExpectRefused(t, Request{Over: over, Target: "/a%00<b>"}, "path.nul")
+		res := e.ExpectRejected(t, Request{Over: over, Target: "/a%00<b>"}, "path.nul")
 		Expect(t, "header", res.Header.Get("Canonicalize-Error"), "path.nul; offset=2")
 		Expect(t, "page", res.Body, "path.nul|path.nul at offset 2: byte 0, which ends a string in C")
-		res = e.ExpectRefused(t, Request{Over: over, Target: "/a?b=1&c=%"}, "query.bad_escape")
+		res = e.ExpectRejected(t, Request{Over: over, Target: "/a?b=1&c=%"}, "query.bad_escape")
 		Expect(t, "header", res.Header.Get("Canonicalize-Error"), "query.bad_escape; offset=9")
-		e.ExpectRefused(t, Request{Over: over, Target: "/" + strings.Repeat("a", 30)}, "too_long")
+		e.ExpectRejected(t, Request{Over: over, Target: "/" + strings.Repeat("a", 30)}, "too_long")
 	}
 }
 
@@ -30,7 +30,7 @@ func TestActionReject(t *testing.T) {
 	Expect(t, "host", e.Proxied(t, Request{Target: "/", Host: "Example.com"}).Host, "example.com")
 	e.TakeLog(t, HandlerLogger)
 
-	res := e.ExpectRefused(t, Request{Target: "/a;?utm_id=1&b=%7e"}, "query.needless_escape")
+	res := e.ExpectRejected(t, Request{Target: "/a;?utm_id=1&b=%7e"}, "query.needless_escape")
 	Expect(t, "header", res.Header.Get("Canonicalize-Error"), "query.needless_escape; offset=15")
 	entry := e.OneEntry(t, HandlerLogger)
 	Expect(t, "hint", entry.Hint, "action rewrite")
@@ -61,7 +61,7 @@ func TestActionPass(t *testing.T) {
 		"/?cb=%0a":     "query.control",
 		"/?utm_id=%0a": "query.control",
 	} {
-		e.ExpectRefused(t, Request{Target: target}, finding)
+		e.ExpectRejected(t, Request{Target: target}, finding)
 	}
 }
 

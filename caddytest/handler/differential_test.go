@@ -91,7 +91,7 @@ func (c comparison) fail(r Request, format string, args ...any) {
 		c.NamedRoute()+c.Directives(c.Instance()))
 }
 
-// requireAnswer keeps a failed request from counting as one that a rule has stopped. Every origin is up.
+// requireAnswer keeps a failed request from counting as one that a rule has stopped. Every upstream is up.
 func (c comparison) requireAnswer(r Request, res Response, err error) {
 	isAborted := strings.HasPrefix(c.Rule, "abort") && errors.Is(err, io.ErrUnexpectedEOF)
 	if (err != nil && !isAborted) || res.Status == http.StatusBadGateway {
@@ -313,7 +313,7 @@ func (c comparison) isSame(a, b Visit) bool {
 	return (a.IsLoop && b.IsLoop) || (page(a) == page(b) && decide.IsCosmetic(got(a), got(b)))
 }
 
-// exemptionFor names the cases that the manual admits. None excuses a protected page that stock Caddy denies.
+// exemptionFor names the cases that the manual allows. None excuses a protected page that stock Caddy denies.
 func (c comparison) exemptionFor(v Visit) string {
 	isByErrorRoute := func(header http.Header) bool { return header.Get("X-Error-Route") != "" }
 	fixesSlash := c.decider().Engine.Rules().Treatment(policy.Path, policy.TrailingSlash) == policy.Fix

@@ -65,7 +65,7 @@ func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 		"route {\n@ann {\npath /admin/*\nvars {http.auth.user.id} ann\n}\nrespond @ann 403\n"+Guard+"}")
 	e.Answered(t, Request{Target: "/admin;x/a", Header: AsAnn()}, http.StatusForbidden)
 
-	// By the time of the instance, the site has changed what led the request there.
+	// By the time of the directive, the site has changed what led the request there.
 	const keyless, hideKey = "@keyless not header X-Key 1\n", "request_header -X-Key\n"
 	rule, keyHidden := "basic_auth /admin/*"+password, " {\nroute {\n"+hideKey+Guard+"}\n}"
 	for name, site := range map[string]string{

@@ -96,7 +96,7 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 	locations := 0
 	check := func(t Checker, r Request) {
 		res, err := e.Try(r)
-		// "redir {path}" copies a decoded control byte into the field, which clients refuse.
+		// "redir {path}" copies a decoded control byte into the field, which clients reject.
 		if err != nil && !strings.Contains(err.Error(), "malformed MIME header line") {
 			t.Fatalf("%q: %v", r.Target, err)
 		}

@@ -65,10 +65,10 @@ func TestARefusedFormSendsTheUpstreamNothing(t *testing.T) {
 		e.Serve(t, "canonicalize strict {\nform_body 10000\naction "+action+"\n}")
 		fits := strings.Repeat("a=1&", 2499) + "b=%61"[:4]
 		for _, r := range eachFraming(Form("/", fits)) {
-			res := e.ExpectRefused(t, r, "form.bad_escape")
+			res := e.ExpectRejected(t, r, "form.bad_escape")
 			Expect(t, "header", res.Header.Get("Canonicalize-Error"), "form.bad_escape; offset=9998")
 			r.Body = fits + "1"
-			e.ExpectRefused(t, r, "form.too_long")
+			e.ExpectRejected(t, r, "form.too_long")
 			r.Body = r.Body[1:]
 			if arrived := e.Proxied(t, r); action == "pass" {
 				Expect(t, "passed body", arrived.Body, r.Body)
@@ -108,14 +108,14 @@ func TestTheCanonicalFormBodyHasTheLimitToo(t *testing.T) {
 	growing := Form("/", "a="+strings.Repeat("%", 1000))
 	e := StartEdge(t, "canonicalize lossy {\nform_body 1KiB\n}")
 	for _, r := range eachFraming(growing) {
-		e.ExpectRefused(t, r, "form.too_long")
+		e.ExpectRejected(t, r, "form.too_long")
 	}
 	Expect(t, "the longest", len(e.Proxied(t, Form("/", "a"+strings.Repeat("|", 341))).Body), 1024)
 	e.Serve(t, "canonicalize lossy {\nform_body 1KiB\naction pass\n}")
 	Expect(t, "a body that goes on as it was sent", e.Proxied(t, growing).Body, growing.Body)
 }
 
-// The client never sends the rest, so only an early refusal ends this.
+// The client never sends the rest, so only an early rejection ends this.
 func TestAFormIsRefusedAsSoonAsThatIsKnown(t *testing.T) {
 	const head = "POST / HTTP/1.1\r\nHost: a\r\nContent-Type: " + FormType + "\r\nContent-Length: 9000\r\n\r\n"
 	e := StartEdge(t, "canonicalize strict {\nform_body 9000\n}")
@@ -143,7 +143,7 @@ func TestAFormBodyTakesLittleMemory(t *testing.T) {
 				FormType, size, strings.Repeat(filler, size))
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			conn, _ := Dial(e.Plain, wire) // an early refusal may cut the writing short
+			conn, _ := Dial(e.Plain, wire) // an early rejection may cut the writing short
 			_, _ = conn.Read(make([]byte, 1))
 			conn.Close()
 			runtime.ReadMemStats(&after)

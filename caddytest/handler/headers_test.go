@@ -64,7 +64,7 @@ func TestAMoveCreatesOnlyWhatCanBeFetched(t *testing.T) {
 			e.Send(t, Request{Method: http.MethodPut, Target: "/a", Host: host, Body: destination})
 			move := Request{Method: "MOVE", Target: "/a", Host: host, Header: http.Header{"Destination": {destination}, "Overwrite": {"T"}}}
 			if refusal != "" {
-				e.ExpectRefused(t, move, refusal)
+				e.ExpectRejected(t, move, refusal)
 				continue
 			}
 			e.Send(t, move)

@@ -230,7 +230,7 @@ func TestFileServerRedirectsTheOtherWay(t *testing.T) {
 	}
 }
 
-// The origin sends each part only once the client has the last, so any buffering would stall this.
+// The upstream sends each part only once the client has the last, so any buffering would stall this.
 func TestStreamsWorkThroughAWatchedRequest(t *testing.T) {
 	const downloadSize = 64 << 20
 	received := make(chan struct{})

@@ -14,7 +14,7 @@ func withParam(line string, more ...string) string {
 	return "canonicalize {\nquery {\nparam " + line + "\n}\n" + strings.Join(more, "\n") + "\n}\n"
 }
 
-// secondPairs returns queries that have my_view=public, and a pair that an origin may take for the same name.
+// secondPairs returns queries that have my_view=public, and a pair that an upstream may take for the same name.
 func secondPairs() (queries []string) {
 	for _, start := range []string{"", "+", "%20%20", "[", "%5B", "?"} {
 		for _, name := range []string{"my_view", "MY_View", "%6Dy_view", "my.view", "my+view", "my[view"} {
@@ -27,7 +27,7 @@ func secondPairs() (queries []string) {
 	return append(queries, "my_view=public&x=1;my_view=staff", "my_view=staff&my_view=public&my_view=staff")
 }
 
-// readsStaff looks for that value under the name, in the JSON of an origin's parsed query.
+// readsStaff looks for that value under the name, in the JSON of an upstream's parsed query.
 func readsStaff(t *testing.T, body string) bool {
 	t.Helper()
 	var parsed struct{ Getlist map[string]json.RawMessage } // Django's
@@ -152,7 +152,7 @@ func TestHintsNameTheParamLine(t *testing.T) {
 	} {
 		instance := withParam("other lower\nparam "+c.line, "action reject")
 		e.Serve(t, instance)
-		e.ExpectRefused(t, Request{Target: c.target}, c.finding)
+		e.ExpectRejected(t, Request{Target: c.target}, c.finding)
 		if hint := e.OneEntry(t, HandlerLogger).Hint; !strings.Contains(hint, "param "+c.line) {
 			t.Errorf("%s has the hint %q", c.target, hint)
 		}
@@ -168,7 +168,7 @@ func TestUnderPassOnlyRepeatsRejectActs(t *testing.T) {
 	const lines = "* {\nany_case\nlower\nlist ,\ndefault 1\nrepeats reject\n}\nparam tag repeats first"
 	e := StartEdge(t, withParam(lines, "action pass", "reject empty_value"))
 	e.ExpectForwarded(t, "/?C=B,a&p=1&e=,&tag=b&tag=a", "/?C=B,a&p=1&e=,&tag=b&tag=a")
-	e.ExpectRefused(t, Request{Target: "/?a=1&A=2"}, "query.repeated_name")
+	e.ExpectRejected(t, Request{Target: "/?a=1&A=2"}, "query.repeated_name")
 }
 
 func TestTheAuditReportsParamFindingsAndNeverAdvisesThem(t *testing.T) {

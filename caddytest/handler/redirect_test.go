@@ -29,7 +29,7 @@ func TestRedirect(t *testing.T) {
 		}
 	}
 	e.ExpectRedirect(t, Request{Method: http.MethodHead, Target: "http://other.example/%61"}, http.StatusPermanentRedirect, "/a")
-	e.ExpectRefused(t, Request{Target: "/%00"}, "path.nul")
+	e.ExpectRejected(t, Request{Target: "/%00"}, "path.nul")
 
 	e.ExpectForwarded(t,
 		"/.//host", "//host",

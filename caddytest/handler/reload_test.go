@@ -92,7 +92,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 	goroutines := runtime.NumGoroutine()
 	storm(40)
 	Eventually(t, "goroutines to end", func() bool { return runtime.NumGoroutine() <= goroutines })
-	// A leak keeps every instance. Without one a few configs stay all the same,
+	// A leak keeps every directive. Without one a few configs stay all the same,
 	// held by the pending write timeout of an HTTP/2 stream that a reload cut off.
 	Expect(t, "instances were watched", len(instances.seen) >= 40, true)
 	Eventually(t, "three quarters of the old instances to be freed", func() bool {
@@ -120,7 +120,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 }
 
-// instanceWatch holds weak pointers to the handler's instances in each config.
+// instanceWatch holds weak pointers to the handler's directives in each config.
 type instanceWatch struct {
 	seen []weak.Pointer[canonicalize.Handler]
 }

@@ -61,7 +61,7 @@ func TestSecretsReachTheUpstreamButNotTheLog(t *testing.T) {
 	e.ExpectForwarded(t, "/%61/hunter2@a.test?to=hunter2%40a.test", "/a/hunter2@a.test?to=hunter2%40a.test")
 	Expect(t, "e-mail addresses", e.OneEntry(t, HandlerLogger).Canonical, "/a/REDACTED?to=REDACTED")
 
-	e.ExpectRefused(t, Request{Target: "/?password=hunter2%"}, "query.bad_escape")
+	e.ExpectRejected(t, Request{Target: "/?password=hunter2%"}, "query.bad_escape")
 	log, err := os.ReadFile(e.LogFile())
 	Must(t, err)
 	Expect(t, "the log holds the secret", strings.Contains(string(log), "hunter2"), false)

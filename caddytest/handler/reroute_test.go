@@ -223,11 +223,11 @@ func TestWhereNoInternalRedirectIsPossibleTheClientIsSent(t *testing.T) {
 		Expect(t, "the redirect", res.Header.Get("Location")+" "+res.Header.Get("Cache-Control"), "/a?b no-store")
 		Expect(t, "the body", e.Proxied(t, Form("/a?%7e", "c=1")).Body, "c=1")
 		e.ExpectForwarded(t, "/%61", "/a")
-		e.ExpectRefused(t, Form("/.//evil.test", "c=1"), "path.dot_segment")
+		e.ExpectRejected(t, Form("/.//evil.test", "c=1"), "path.dot_segment")
 	})
 	r := Form("/", "c=1")
 	r.Host = "%65xample.com"
-	e.ExpectRefused(t, r, "host.host_spelling")
+	e.ExpectRejected(t, r, "host.host_spelling")
 
 	// Caddy provisions a named route too late for a gate on a site without a host name.
 	const named = "&(app) {\ncanonicalize {\nfix trailing_slash\n}\n}"
@@ -259,7 +259,7 @@ func TestWhatAnEarlierRewriteProduces(t *testing.T) {
 	}
 	e.Serve(t, "rewrite * /app;v=1{uri}"+late)
 	e.TakeLog(t, HandlerLogger)
-	e.ExpectRefused(t, Request{Target: "/a"}, "path.path_param")
+	e.ExpectRejected(t, Request{Target: "/a"}, "path.path_param")
 	Expect(t, "the hint", strings.HasPrefix(e.OneEntry(t, HandlerLogger).Hint, "move the directive to the top"), true)
 }
 
@@ -321,7 +321,7 @@ func TestNoFixOfTheHostGetsPastAHostsRule(t *testing.T) {
 		e.Load(t, Adapt(t, strings.NewReplacer("PORT", Port(e.Plain), "UPSTREAM", e.Upstream.Address).Replace(sites)))
 		for host, finding := range map[string]string{"%61dmin.a.test": "host.host_spelling", "admin.a.test.": "host.trailing_dot"} {
 			if r := (Request{Target: "/", Host: host}); status == http.StatusBadRequest {
-				e.ExpectRefused(t, r, finding)
+				e.ExpectRejected(t, r, finding)
 			} else {
 				e.Answered(t, r, status)
 			}
@@ -330,7 +330,7 @@ func TestNoFixOfTheHostGetsPastAHostsRule(t *testing.T) {
 	}
 
 	e.Serve(t, "request_header Host %61dmin.a.test\nroute {\ncanonicalize\n}")
-	e.ExpectRefused(t, Request{Target: "/"}, "host.host_spelling")
+	e.ExpectRejected(t, Request{Target: "/"}, "host.host_spelling")
 }
 
 func TestAPostSurvivesARedirectBackToItsSlash(t *testing.T) {

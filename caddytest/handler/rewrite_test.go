@@ -39,7 +39,7 @@ func TestVectors(t *testing.T) {
 					}
 				case !ReachesHandlers(over, v.Input):
 				case v.Rejection != "":
-					e.ExpectRefused(t, r, v.Rejection)
+					e.ExpectRejected(t, r, v.Rejection)
 				default:
 					Expect(t, fmt.Sprintf("%s: %s %q", settings, over, v.Input), e.Proxied(t, r).Target, v.Canonical)
 				}
@@ -79,7 +79,7 @@ func TestLaterHandlersAndTheUpstreamGetOneURL(t *testing.T) {
 		for _, target := range AdmittedTargets(t, 25) {
 			want, err := n.Target(target)
 			if rejection, ok := errors.AsType[*normalize.Error](err); ok {
-				e.ExpectRefused(t, Request{Target: target}, rejection.Found.String())
+				e.ExpectRejected(t, Request{Target: target}, rejection.Found.String())
 				continue
 			}
 			arrived := e.Proxied(t, Request{Target: target})
@@ -109,7 +109,7 @@ func TestAuthenticationSeesTheCanonicalPath(t *testing.T) {
 			signedIn := Request{Over: over, Target: target, Header: AsAnn()}
 			Expect(t, target, e.Proxied(t, signedIn).Target, "/admin")
 		}
-		e.ExpectRefused(t, Request{Over: over, Target: "/a%2Fb/../admin/x"}, "path.ambiguous_traversal")
+		e.ExpectRejected(t, Request{Over: over, Target: "/a%2Fb/../admin/x"}, "path.ambiguous_traversal")
 	}
 }
 
@@ -134,7 +134,7 @@ func TestTargetsThatAreNotPaths(t *testing.T) {
 	Expect(t, "no path", e.Get(t, "HTTP://u:p@Example.com:80?%61").Body, "GET /?a example.com")
 	Expect(t, "raw", e.OneEntry(t, HandlerLogger).Raw, "/?%61")
 	for _, target := range []string{"x:y", "x:", "x:?a", "http:u:p@y"} {
-		e.ExpectRefused(t, Request{Target: target}, "bad_target")
+		e.ExpectRejected(t, Request{Target: target}, "bad_target")
 		Expect(t, "userinfo in the log", strings.Contains(e.OneEntry(t, HandlerLogger).Raw, "u:p"), false)
 	}
 }
@@ -210,7 +210,7 @@ func TestHost(t *testing.T) {
 	}
 	e.Serve(t, "canonicalize {\naction pass\nreject trailing_dot\n}")
 	Expect(t, "under pass", e.Proxied(t, Request{Target: "/", Host: "Example.com:80"}).Host, "Example.com:80")
-	e.ExpectRefused(t, Request{Target: "/", Host: "example.com."}, "host.trailing_dot")
+	e.ExpectRejected(t, Request{Target: "/", Host: "example.com."}, "host.trailing_dot")
 }
 
 func TestTheDefaultPortBehindAProxyThatEndsTLS(t *testing.T) {

@@ -62,16 +62,16 @@ func TestAForgedSignatureSwitchesNothingOff(t *testing.T) {
 		Expect(t, target+" is changed", want != target, true)
 		Expect(t, target, e.Proxied(t, signed(target)).Target, want)
 	}
-	e.ExpectRefused(t, signed("/a%2Fb"), "path.encoded_slash")
-	e.ExpectRefused(t, signed("/?utm_id=%0A"), "query.control")
-	e.ExpectRefused(t, signed("/a%2Cb/c"), "path.disguised")
+	e.ExpectRejected(t, signed("/a%2Fb"), "path.encoded_slash")
+	e.ExpectRejected(t, signed("/?utm_id=%0A"), "query.control")
+	e.ExpectRejected(t, signed("/a%2Cb/c"), "path.disguised")
 
 	r := signed("/?b&a&utm_id=1")
 	r.Host = "Example.com:80"
 	arrived := e.Proxied(t, r)
 	Expect(t, "the host and the target", arrived.Host+arrived.Target, "example.com:80/?b&a&utm_id=1")
 	r.Method, r.Header = "MOVE", http.Header{"Signature": {"forged"}, "Destination": {"http://example.com/a%2Fb"}}
-	e.ExpectRefused(t, r, "header.encoded_slash")
+	e.ExpectRejected(t, r, "header.encoded_slash")
 
 	for body, want := range map[string]string{"a=%2f+%7e:": "a=%2f+%7e:", "%61=%2f": "a=%2F"} {
 		r := Form("/", body)
@@ -80,7 +80,7 @@ func TestAForgedSignatureSwitchesNothingOff(t *testing.T) {
 	}
 
 	e.Serve(t, "canonicalize {\n"+policy+"action reject\n}")
-	e.ExpectRefused(t, signed("/?b&a"), "query.unsorted")
+	e.ExpectRejected(t, signed("/?b&a"), "query.unsorted")
 }
 
 func TestASignedRequestGetsTheOriginsRedirect(t *testing.T) {
@@ -140,7 +140,7 @@ func TestSignedRequestsOnS3(t *testing.T) {
 
 type signer func(text string) (signature string)
 
-// startVerifier returns an origin that answers 403 unless a signature fits what signedText finds in the request.
+// startVerifier returns an upstream that answers 403 unless a signature fits what signedText finds in the request.
 func startVerifier(t *testing.T, signedText func(*http.Request) (text, signature string)) (*MockOrigin, signer) {
 	public, private, err := ed25519.GenerateKey(nil)
 	Must(t, err)

@@ -20,7 +20,7 @@ func TestAWriteKeepsItsWholeName(t *testing.T) {
 	e := StartEdge(t, cuttingPolicy)
 	for _, method := range []string{"PUT", "DELETE", "MOVE", "COPY", "PATCH", "MKCOL", "LOCK", "PROPPATCH", "POST"} {
 		for _, target := range []string{"/report;v2.txt", "/a;x/b", "/a;jsessionid=1;v2", "/a;"} {
-			e.ExpectRefused(t, Request{Method: method, Target: target}, "path.path_param")
+			e.ExpectRejected(t, Request{Method: method, Target: target}, "path.path_param")
 		}
 		Expect(t, method, e.Proxied(t, Request{Method: method, Target: "/%61;jsessionid=1?b;c"}).Target, "/a?b;c")
 
@@ -37,7 +37,7 @@ func TestADestinationKeepsItsWholeName(t *testing.T) {
 	moveTo := func(destination string) Request {
 		return Request{Method: "MOVE", Target: "/a", Header: http.Header{"Destination": {destination}}}
 	}
-	res := e.ExpectRefused(t, moveTo("http://example.com/report;v2.txt"), "header.path_param")
+	res := e.ExpectRejected(t, moveTo("http://example.com/report;v2.txt"), "header.path_param")
 	Expect(t, "the cause", res.Header.Get("Canonicalize-Error"), "header.path_param; offset=25")
 	Expect(t, "the hint", e.OneEntry(t, HandlerLogger).Hint, "keep path_param # in the path block")
 
@@ -89,18 +89,18 @@ func TestAWriteWithADotSegmentIsRejected(t *testing.T) {
 	e := StartEdge(t, "canonicalize")
 	for _, method := range []string{"PUT", "DELETE", "PATCH", "MOVE", "COPY", "MKCOL", "POST"} {
 		for _, target := range []string{"/up/../report", "/up/%2E%2e", "/up/./.%2E/report?a"} {
-			e.ExpectRefused(t, Request{Method: method, Target: target}, "path.dot_segment")
+			e.ExpectRejected(t, Request{Method: method, Target: target}, "path.dot_segment")
 		}
 		Expect(t, "dots in a name", e.Proxied(t, Request{Method: method, Target: "/%2E%2Ea/...?/.."}).Target, "/..a/...?/..")
 		if singleDot := (Request{Method: method, Target: "/a/./b"}); method == http.MethodPost {
 			Expect(t, method, e.Proxied(t, singleDot).Target, "/a/b")
 		} else {
-			e.ExpectRefused(t, singleDot, "path.dot_segment")
+			e.ExpectRejected(t, singleDot, "path.dot_segment")
 		}
 	}
 	e.TakeLog(t, HandlerLogger)
 	moving := Request{Method: "MOVE", Target: "/a", Header: http.Header{"Destination": {"/up/../report"}}}
-	res := e.ExpectRefused(t, moving, "header.dot_segment")
+	res := e.ExpectRejected(t, moving, "header.dot_segment")
 	Expect(t, "the cause", res.Header.Get("Canonicalize-Error"), "header.dot_segment; offset=4")
 	Expect(t, "the hint", e.OneEntry(t, HandlerLogger).Hint, "keep dot_segment # in the path block")
 
@@ -114,7 +114,7 @@ func TestAWriteWithADotSegmentIsRejected(t *testing.T) {
 	// Other fixes can uncover a dot segment.
 	e.Serve(t, "canonicalize {\nfix backslash encoded_slash path_param\n}")
 	for _, target := range []string{`/a\..\b`, "/a%2F..%2Fb", "/a/.;jsessionid=1/b"} {
-		e.ExpectRefused(t, Request{Method: http.MethodDelete, Target: target}, "path.dot_segment")
+		e.ExpectRejected(t, Request{Method: http.MethodDelete, Target: target}, "path.dot_segment")
 	}
 }
 

@@ -19,7 +19,7 @@ func Spellings(t *testing.T) (targets []string) {
 	return targets
 }
 
-// ReplaySpellings returns how many of the spellings reached the origin.
+// ReplaySpellings returns how many of the spellings reached the upstream.
 func (e *Edge) ReplaySpellings(t *testing.T) int {
 	t.Helper()
 	for _, target := range Spellings(t) {

@@ -99,7 +99,7 @@ func (c *Crawler) Cookie(path, name string) string {
 var linkOrigin = regexp.MustCompile(`^(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?(?://[^/?]*)?`)
 
 // ResolveLink returns the target that a browser at the target base sends for a link.
-// It works on the text, because net/url would respell the link.
+// It works on the text, because net/url would normalize the link.
 func ResolveLink(base, link string) (target string, isOnSite bool) {
 	link, _, _ = strings.Cut(strings.TrimSpace(link), "#")
 	origin := linkOrigin.FindString(link)

@@ -7,7 +7,7 @@ import (
 )
 
 // ProtectedRoot returns a web root with /app/admin/page.txt, which says "PROTECTED", and
-// /app/public/page.txt, which says "public". The origins serve both: the edge has to protect the first.
+// /app/public/page.txt, which says "public". The upstreams serve both: the edge has to protect the first.
 func ProtectedRoot(t *testing.T) string {
 	t.Helper()
 	root := ServerDir(t)
@@ -54,7 +54,7 @@ func StartApache(t *testing.T, root string) string {
 }
 
 // StartPHPRouter returns the address of a PHP front controller that serves root. It runs
-// in PHP's own web server, so that no other server refuses or cleans a path first.
+// in PHP's own web server, so that no other server rejects or cleans a path first.
 func StartPHPRouter(t *testing.T, root string) string {
 	t.Helper()
 	path, address := Program(t, "php"), FreeAddress(t)

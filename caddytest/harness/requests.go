@@ -16,7 +16,7 @@ import (
 )
 
 // PathSpellings returns seeded spellings of a path, which some server may read as that path.
-// With otherNames, they include what only protect stops: a script, a suffix, a final slash, and Unicode's case.
+// With otherNames, they include what only protect stops: a script, a suffix, a trailing slash, and Unicode's case.
 func PathSpellings(count int, otherNames bool, segments ...string) []string {
 	r := rand.New(rand.NewPCG(1, 2))
 	// Most choices are the plain one, so that a spelling has few tricks and one can succeed.

@@ -24,10 +24,10 @@ import (
 )
 
 // A SiteKit holds the servers and files from which whole sites are generated.
-// Every origin serves the folder /admin, whose pages say PROTECTED.
+// Every upstream serves the folder /admin, whose pages say PROTECTED.
 type SiteKit struct {
 	root, Hash                    string
-	literal, Lenient, Redirecting string // HTTP origins
+	literal, Lenient, Redirecting string // HTTP upstreams
 	FastCGI                       string
 	DenyingAuth, RawPrefixAuth    string
 	Rules, errorRoutes, Origins   map[string]string
@@ -196,7 +196,7 @@ func RouteWithRedirects(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// A place is where a generated site has its instance.
+// A place is where a generated site has its directive.
 type place string
 
 const (
@@ -211,7 +211,7 @@ const (
 	afterTracing  place = "after tracing"
 )
 
-// A GeneratedSite is one site's config, with and without its instance.
+// A GeneratedSite is one site's config, with and without its directive.
 type GeneratedSite struct {
 	Seed                      uint64
 	Rule, origin, errorRoutes string // names of the kit's parts
@@ -259,7 +259,7 @@ func (k *SiteKit) Site(t Checker, seed uint64) GeneratedSite {
 // Instance returns the site's canonicalize directive.
 func (s GeneratedSite) Instance() string { return Directive(s.Policy, s.Setting, "log off") }
 
-// Directives returns the body of the site's block around an instance, which may be empty.
+// Directives returns the body of the site's block around a directive, which may be empty.
 func (s GeneratedSite) Directives(instance string) string {
 	var top, inner string
 	seenPrefix := s.Prefix
@@ -281,7 +281,7 @@ func (s GeneratedSite) Directives(instance string) string {
 	default:
 		inner = instance
 	}
-	// A route runs after handle, so a rule in one needs the origin in a route too.
+	// A route runs after handle, so a rule in one needs the upstream in a route too.
 	rule, body := s.kit.Rules[s.Rule], "handle {\n"+inner+s.kit.Origins[s.origin]+"\n}"
 	if s.Place == InHandlePath {
 		body = strings.Replace(body, "handle {", "handle_path /app/* {", 1)
@@ -324,7 +324,7 @@ func (s GeneratedSite) Reads() (targets []string) {
 	return targets
 }
 
-// Links returns honest links to public pages.
+// Links returns legitimate links to public pages.
 func (s GeneratedSite) Links() (targets []string) {
 	r := rand.New(rand.NewPCG(s.Seed, 19))
 	for range 4 {

@@ -12,7 +12,7 @@ import (
 )
 
 // An Upstream records what it is sent, and answers with the target. It reads
-// the request line itself, because net/http would refuse or respell some.
+// the request line itself, because net/http would reject or normalize some.
 type Upstream struct {
 	Address string
 
@@ -105,8 +105,8 @@ func (e *Edge) ExpectForwarded(t Checker, pairs ...string) {
 	}
 }
 
-// ExpectRefused checks that a request is refused for a finding.
-func (e *Edge) ExpectRefused(t Checker, r Request, finding string) Response {
+// ExpectRejected checks that a request is rejected for a finding.
+func (e *Edge) ExpectRejected(t Checker, r Request, finding string) Response {
 	t.Helper()
 	status := map[string]int{"too_long": http.StatusRequestURITooLong, "form.too_long": http.StatusRequestEntityTooLarge}[finding]
 	res := e.Answered(t, r, max(status, http.StatusBadRequest))

@@ -18,7 +18,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, name: bad, dry_run: "false"}
             exp_annotations:
-              summary: Over 1% of requests are refused, or in a dry run would be.
+              summary: Over 1% of requests are rejected, or in a dry run would be.
               description: The WARN entries of http.handlers.canonicalize name the setting that admits each.
       - {eval_time: 20m, alertname: CanonicalizeFollowsRedirects, exp_alerts: []}
       - eval_time: 40m
@@ -26,5 +26,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, name: loops}
             exp_annotations:
-              summary: Over 1% of requests take a second trip, because the origin insists on another spelling.
+              summary: Over 1% of requests are sent twice, because the upstream insists on another form of the URL.
               description: The WARN entries of http.handlers.canonicalize name the setting that saves it.

@@ -1,4 +1,4 @@
-// Package cachecontrol reads and changes what an answer's header tells shared caches.
+// Package cachecontrol reads and changes what a response's header tells shared caches.
 package cachecontrol
 
 import (
@@ -44,7 +44,7 @@ func isForSharedCaches(field string) bool {
 	return field == "Surrogate-Control" || field == "X-Accel-Expires" || strings.HasSuffix(field, "-Cache-Control")
 }
 
-// IsPrivate reports an answer that tells a shared cache not to give it to another visitor unasked.
+// IsPrivate reports a response that tells a shared cache not to give it to another visitor unasked.
 func IsPrivate(header http.Header) bool {
 	forbids := func(d directive) bool {
 		return slices.Contains([]string{"private", "no-store", "no-cache"}, d.name()) && d.value() == ""
@@ -57,7 +57,7 @@ func IsPrivate(header http.Header) bool {
 	return false
 }
 
-// Lifetime returns how long a shared cache may use an answer, and whether the header says.
+// Lifetime returns how long a shared cache may use a response, and whether the header says.
 // Of two values the first counts, and one that is malformed means none: RFC 9111 section 4.2.1.
 func Lifetime(header http.Header) (lifetime time.Duration, isStated bool) {
 	directives := split(header["Cache-Control"])
@@ -78,7 +78,7 @@ func Lifetime(header http.Header) (lifetime time.Duration, isStated bool) {
 	return max(expires.Sub(date), 0), true
 }
 
-// MakePrivate keeps an answer out of shared caches. A browser may keep it as long as before.
+// MakePrivate keeps a response out of shared caches. A browser may keep it as long as before.
 func MakePrivate(header http.Header) {
 	kept := []string{"private"}
 	for _, d := range split(header["Cache-Control"]) {
@@ -107,7 +107,7 @@ func HasCredentials(request http.Header) bool {
 	return len(request["Cookie"])+len(request["Authorization"]) > 0
 }
 
-// AddVary adds the entries of Vary values to an answer's, where it lacks them.
+// AddVary adds the entries of Vary values to a response's, where it lacks them.
 func AddVary(header http.Header, values []string) {
 	for _, field := range split(values) {
 		isSame := func(present directive) bool { return present.name() == field.name() }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Storage is how long a shared cache may reuse an answer.
+// A Storage is how long a shared cache may reuse a response.
 type Storage time.Duration
 
 // These are no durations.
@@ -30,7 +30,7 @@ func (s Storage) String() string {
 // A 304 stands for the page that it confirms.
 var storedByDefault = []int{200, 203, 204, 206, 300, 301, 304, 308, 404, 405, 410, 414, 501}
 
-// StorageOf is the rule by which the audit and the replay judge an answer. Like
+// StorageOf is the rule by which the audit and the replay check a response. Like
 // Varnish and nginx, it stores nothing that sets a cookie or would be stale at once.
 func StorageOf(status int, header http.Header) Storage {
 	if IsPrivate(header) || len(header["Set-Cookie"]) > 0 || slices.Contains(split(header["Vary"]), "*") {

@@ -61,14 +61,14 @@ func configure(cmd *cobra.Command) {
 	}
 
 	audit := &cobra.Command{
-		Use:   "audit [--json] [--replay ORIGIN] [FILE...]",
+		Use:   "audit [--json] [--html FILE] [--replay URL] [FILE...]",
 		Short: "Shows what a policy would break, change and gain on logged traffic",
-		Long: `Reads access logs or lists of URLs, compressed or not, from files or standard
-input. Reports whether the policy is safe to enforce, what it would refuse and
+		Long: `Reads access logs, the handler's own log or lists of URLs, from files or standard
+input. Reports whether the policy is safe to enforce, what it would reject and
 change, how many cache keys it would merge, and which settings to use.
 
-No URL is requested, unless --replay names an origin. That one is then asked for
-a sample of the URLs that the policy changes, in both spellings.`,
+No URL is requested, unless --replay names a site. That site is then asked for
+a sample of the URLs that the policy changes, in both forms.`,
 	}
 	var options auditOptions
 	options.addFlags(audit)

@@ -70,7 +70,7 @@ func explanation(d *decide.Decider, input string) string {
 
 	fmt.Fprintf(&out, "\nResult under policy %s: ", d.PolicyID)
 	if v.Rejection != nil {
-		fmt.Fprintf(&out, "rejected for %s; to admit: %s\n", v.Rejection.Cause.Found, v.Rejection.Hint)
+		fmt.Fprintf(&out, "rejected for %s; to allow: %s\n", v.Rejection.Cause.Found, v.Rejection.Hint)
 	} else {
 		fmt.Fprintf(&out, "%s\n%s\n", v.Outcome, logtext.Printable(cmp.Or(v.Location, v.Forward)))
 	}
@@ -133,7 +133,7 @@ func howToChange(mark normalize.Mark, action policy.Action) string {
 	case lines != nil:
 		return strings.Join(lines, " or ")
 	case f.Treatment == policy.Reject:
-		return config.HintToAdmit(f)
+		return config.HintToAllow(f)
 	case action == policy.ActionPass:
 		return "action rewrite"
 	}

@@ -77,7 +77,7 @@ func (f *lineFilter) write(line lines.Line) error {
 	return err
 }
 
-// asCaddyForwards returns what the upstream gets for an input that meets no instance.
+// asCaddyForwards returns what the upstream gets for an input that meets no directive.
 func asCaddyForwards(input string) string {
 	if parts, ok := rawurl.Split(input); ok {
 		parts.Target = asCaddyForwards(parts.RequestTarget())
@@ -124,7 +124,7 @@ func (f *lineFilter) tell(line lines.Line, message string) {
 }
 
 func refusalText(r *decide.Rejection) string {
-	return fmt.Sprintf("%v; to admit: %s", &r.Cause, r.Hint)
+	return fmt.Sprintf("%v; to allow: %s", &r.Cause, r.Hint)
 }
 
 // flushingReader flushes the output before it waits for input, so that a

@@ -32,7 +32,7 @@ func filterForm(cmd *cobra.Command, h *handlers, args []string) error {
 	_, err := io.Copy(out, d.Engine.Form(in, longestFormPair))
 	if rejection, ok := errors.AsType[*normalize.Error](err); ok {
 		if rejection.Finding == policy.TooLong {
-			return fmt.Errorf("%w: a pair may have %d MiB", err, longestFormPair>>20)
+			return fmt.Errorf("%w: a parameter may have %d MiB", err, longestFormPair>>20)
 		}
 		return errors.New(refusalText(decide.Reject(*rejection)))
 	}

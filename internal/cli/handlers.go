@@ -20,7 +20,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// handlers gives each input to one of a config's instances.
+// handlers gives each input to one of a config's directives.
 type handlers struct {
 	instances []audit.Instance // only the first, if they are all alike
 	redactor  logtext.Redactor // hides what any of them hides
@@ -28,19 +28,19 @@ type handlers struct {
 	warnings  []string
 	described []string // for a message that asks for --handler
 
-	router  *routes.Router // nil if the first instance takes every input
+	router  *routes.Router // nil if the first directive takes every input
 	indexOf map[*routes.Handler]int
 
-	// The instances are alike, and one gets all of its site. So it gets any input whose site is unknown.
+	// The directives are alike, and one gets all of its site. So it gets any input whose site is unknown.
 	takesAnyHostless bool
 }
 
-// eachInstance reads the instances in the order in which --handler counts them.
+// eachInstance reads the directives in the order in which --handler counts them.
 func eachInstance(model *routes.Config, visit func(*routes.Server, *routes.Step, config.Settings) error) error {
 	number := 0
 	for _, server := range model.Servers {
 		for _, step := range server.Steps() {
-			if !step.IsInstance() {
+			if !step.IsDirective() {
 				continue
 			}
 			number++
@@ -86,7 +86,7 @@ func newHandlers(model *routes.Config) (*handlers, error) {
 	return h, err
 }
 
-// matchersAround returns the JSON that tells one instance from another.
+// matchersAround returns the JSON that tells one directive from another.
 func matchersAround(server *routes.Server, step *routes.Step) (texts []string) {
 	for b := range step.Around() {
 		if len(b.Match) > 0 {
@@ -119,7 +119,7 @@ func (h *handlers) follow(model *routes.Config) (err error) {
 		}
 		h.instances = h.instances[:1]
 		clear(h.indexOf) // which makes it 0 for each
-		some, all := model.StartsWithInstance()
+		some, all := model.StartsWithDirective()
 		if h.takesAnyHostless = some; all {
 			return nil
 		}
@@ -137,8 +137,8 @@ func (h *handlers) askForHandler(lacks ...string) error {
 		"which the input lacks; %s:%s", cmp.Or(strings.Join(lacks, " and "), "the port"), advice, h.listing())
 }
 
-// route returns the index of the instance that Caddy would give a request to,
-// and changes the request as the rewrites before that instance would.
+// route returns the index of the directive that Caddy would give a request to,
+// and changes the request as the rewrites before that directive would.
 func (h *handlers) route(r *decide.Request) (instance int, err error) {
 	if h.router == nil {
 		return 0, nil
@@ -167,7 +167,7 @@ func (h *handlers) routeAs(input routes.Input, r *decide.Request) (instance int,
 	if len(arrivals) == 0 {
 		return audit.NoInstance, nil
 	}
-	// If the input does not say whether it meets an instance, it is taken to.
+	// If the input does not say whether it meets a directive, it is taken to.
 	candidates := slices.DeleteFunc(slices.Clone(arrivals), func(a routes.Arrival) bool { return a.Instance == nil })
 	if len(candidates) == 0 {
 		r.Target = agreedOn(arrivals, r.Target).Target
@@ -193,7 +193,7 @@ func agreedOn(arrivals []routes.Arrival, sent string) routes.Arrival {
 }
 
 // forInput routes a target or a whole URL as a GET. It returns the input as it
-// reaches its instance, and a nil Decider if there is none.
+// reaches its directive, and a nil Decider if there is none.
 func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err error) {
 	if h.router == nil {
 		return h.instances[0].Decider, input, nil

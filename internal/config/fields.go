@@ -16,7 +16,7 @@ import (
 
 // A field moves one setting between a line's arguments and a Settings.
 //
-// read refuses only what the Settings cannot hold, such as a zero that would
+// read rejects only what the Settings cannot hold, such as a zero that would
 // mean "not set". Whether a value is a valid choice is for Validate to say.
 type field struct {
 	read   func(args []string) error

@@ -35,8 +35,8 @@ func AddPreset(p policy.Policy, preset policy.Preset) Line {
 	return Line{TopLevel, "preset", words(slices.DeleteFunc(all, func(p policy.Preset) bool { return p == "" })...)}
 }
 
-// HintToAdmit names the setting under which a rejected finding is accepted.
-func HintToAdmit(f normalize.Found) string {
+// HintToAllow names the setting under which a rejected finding is accepted.
+func HintToAllow(f normalize.Found) string {
 	switch {
 	case f.Finding == policy.BadTarget:
 		return "no setting; the URL needs a path that starts with /"
@@ -70,7 +70,7 @@ func HintForDisguise(d normalize.Disguise) string {
 	return d.String() + "; " + listItToo
 }
 
-// HintToRewrite is the hint for a target that action reject refuses for this change.
+// HintToRewrite is the hint for a target that action reject rejects for this change.
 func HintToRewrite(change normalize.Mark) string {
 	hint := UseAction(policy.ActionRewrite).String()
 	if change.Param.Finding != 0 {
@@ -79,9 +79,9 @@ func HintToRewrite(change normalize.Mark) string {
 	return hint
 }
 
-// HintForRepeats names the line that refuses a repeated name.
+// HintForRepeats names the line that rejects a repeated name.
 func HintForRepeats(rule policy.ParamRule) string {
-	return ParamLine(rule) + " allows one pair; remove that setting, or make it first or last"
+	return ParamLine(rule) + " allows one value; remove that setting, or make it first or last"
 }
 
 // A Change is a fix that a policy makes in a target, and the decoded byte at which it starts.
@@ -89,7 +89,7 @@ type Change struct {
 	normalize.Found
 	Byte  byte
 	Param policy.ParamRule // that makes it, if one does
-	Name  string           // of the pair that drop or only removes, decoded; if it is empty, no list is named
+	Name  string           // of the parameter that drop or only removes, decoded; if it is empty, no list is named
 }
 
 // LinesToSpare returns the lines under which these changes are not made. Where no
@@ -149,7 +149,7 @@ func AddLine(lines []Line, line Line) []Line {
 // Hint writes lines for an operator, one below the other.
 func Hint(lines []Line) string {
 	if NeedsPass(lines) {
-		return UseAction(policy.ActionPass).String() + " # in an instance whose matcher takes only these paths"
+		return UseAction(policy.ActionPass).String() + " # in a directive whose matcher takes only these paths"
 	}
 	return strings.Join(words(lines...), "\n")
 }

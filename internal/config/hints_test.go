@@ -47,7 +47,7 @@ func TestLinesToSpare(t *testing.T) {
 			change(policy.Query, policy.Unescaped, '/'), change(policy.Query, policy.Unsorted, 'a'),
 			change(policy.Query, policy.Unsorted, 'b'),
 		},
-		"action pass # in an instance whose matcher takes only these paths": {
+		"action pass # in a directive whose matcher takes only these paths": {
 			change(policy.Query, policy.Unsorted, 'a'), change(policy.Query, policy.Unescaped, '|'),
 		},
 	} {

@@ -38,7 +38,7 @@ func separator(setting **string) field {
 		case len(args) == 0:
 			return given.read([]string{""})
 		case len(args) > 1 || args[0] == "":
-			return errors.New("takes one separator, or nothing for a list of pairs")
+			return errors.New("takes one separator, or nothing for a repeated parameter")
 		}
 		return given.read(args)
 	}

@@ -50,7 +50,7 @@ func TestWrongParamLines(t *testing.T) {
 		"param a default #!":                                 "default: takes 1 argument",
 		"param a list & #!":                                  `list cannot have the separator "&"`,
 		"param a list ,; #!":                                 "one character of",
-		`param a list "" #!`:                                 "or nothing for a list of pairs",
+		`param a list "" #!`:                                 "or nothing for a repeated parameter",
 		"param a lower any_case #!":                          "put several in a block",
 		"param a {\nupper #!\n}":                             "upper: unknown setting; valid choices: any_case,",
 		"param a {\nlower\nlower #!\n}":                      "may stand only once",

@@ -12,7 +12,7 @@ import (
 )
 
 // paramWarnings describes the param settings that can do nothing. It asks the engine what
-// becomes of a pair that each is about, and so needs no rules of its own for that.
+// becomes of a parameter that each is about, and so needs no rules of its own for that.
 func (s Settings) paramWarnings() (warnings []string) {
 	hasParams := false
 	for p := &s.Policy; p != nil; p = p.Base {
@@ -71,7 +71,7 @@ func (s Settings) whyIdle(engine *normalize.Normalizer, only policy.Names, rule 
 	return ""
 }
 
-// changesItems reports whether a list rule would do more to a value than respell its separators.
+// changesItems reports whether a list rule would do more to a value than normalize its separators.
 func changesItems(list policy.ParamRule, value string) bool {
 	if list.Value == "" {
 		return value == ""

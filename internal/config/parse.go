@@ -199,7 +199,7 @@ func (p *parser) checkRepeat(line parsedLine, r row) error {
 
 // blame finds the line that brings an error about, by validating the first so
 // many lines. Validating after each line would take quadratic time, and would
-// refuse a conflict that a later line settles.
+// reject a conflict that a later line settles.
 func (p *parser) blame(err error) error {
 	guilty := sort.Search(len(p.lines)-1, func(last int) bool {
 		b := newBuilder()

@@ -178,7 +178,7 @@ var wrongConfigs = []struct{ lines, json, want string }{
 	{"protect /a%00", `{"policy":{"protect":["/a%00"]}}`, "the policy rejects, for nul"},
 	{"preset guard\nprotect /a%2Fb/*", "", "for encoded_slash"},
 	{"max_length 4\nprotect /admin", "", "raise max_length"},
-	{"preset cache\nprotect /a%2A", "", "has an escaped *"},
+	{"preset cache\nprotect /a%2A", "", "has a percent-encoded *"},
 	{"fix bad_escape\nprotect /100%", "", "%25 for a percent sign"},
 	{"keep disguised", "", "valid choices: reject"},
 	{"log all {\nkeep nul\n}", "", "takes no block"},

@@ -73,7 +73,7 @@ const (
 	LogOff        LogScope = "off"
 )
 
-// OriginRedirects says what the handler does about the origin's redirects.
+// OriginRedirects says what the handler does about the upstream's redirects.
 type OriginRedirects string
 
 // The choices.

@@ -64,7 +64,7 @@ func treatmentRows(block Block, given *map[policy.Finding]policy.Treatment) (row
 	return rows
 }
 
-// handlerRows returns the subdirectives beside the policy, which a base lacks.
+// handlerRows returns the subdirectives besides the policy, which a base lacks.
 func handlerRows(s *Settings) []row {
 	return []row{
 		{TopLevel, "action", action(s)},

@@ -6,7 +6,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// NamedChanges returns each fix that the policy makes in a target, with the name of each dropped pair. It is slow.
+// NamedChanges returns each fix that the policy makes in a target, with the name of each dropped parameter. It is slow.
 func (d *Decider) NamedChanges(target string) (changes []config.Change) {
 	for _, mark := range d.Engine.Explain(target) {
 		if !IsChange(mark.Found) {

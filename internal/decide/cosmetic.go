@@ -9,8 +9,8 @@ import (
 )
 
 // IsCosmetic reports whether two targets differ only in ways that Caddy's path and
-// query matchers cannot see, and for which no origin cuts the URL differently: the
-// case of hex digits, most escapes, + for a space, empty pairs and the order of pairs.
+// query matchers cannot see, and for which no upstream cuts the URL differently: the
+// case of hex digits, most escapes, + for a space, empty parameters and the order of parameters.
 //
 // Any other difference is substantial. /a%2Cb?y&x is cosmetically /a,b?x&y, but
 // /%61 is not /a, because a rule on the raw text tells them apart.
@@ -25,7 +25,7 @@ type mark uint16
 
 const wasEscaped mark = 1 << 8
 
-// escapeMatters holds the bytes for which an escape is substantial, beside a component's separators.
+// escapeMatters holds the bytes for which an escape is substantial, besides a component's separators.
 var escapeMatters = func() (table [256]bool) {
 	for _, b := range []byte(`abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._;#\%`) {
 		table[b] = true
@@ -64,8 +64,8 @@ func isCosmeticQuery(a, b string) bool { return a == b || digestOfParams(a) == d
 // digestSeed keeps a client from finding two queries with one digest.
 var digestSeed = rand.Uint64()
 
-// digestOfParams adds up a hash of each pair, so that their order does not count. Sorting
-// them instead would let one request with thousands of pairs cost as much as ten.
+// digestOfParams adds up a hash of each parameter, so that their order does not count. Sorting
+// them instead would let one request with thousands of parameters cost as much as ten.
 func digestOfParams(query string) (sum uint64) {
 	const oddBits = 0x9e3779b97f4a7c15
 	query = strings.TrimPrefix(query, "?")
@@ -74,7 +74,7 @@ func digestOfParams(query string) (sum uint64) {
 		m := mark(query[i])
 		switch m {
 		case '&':
-			sum, hash, isInName = sum+hash-digestSeed, digestSeed, true // an empty pair adds nothing
+			sum, hash, isInName = sum+hash-digestSeed, digestSeed, true // an empty parameter adds nothing
 			continue
 		case '+':
 			m = ' '

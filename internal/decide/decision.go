@@ -147,7 +147,7 @@ func Reject(cause normalize.Error) *Rejection {
 	if cause.Finding == policy.RepeatedName {
 		return &Rejection{Cause: cause, Hint: config.HintForRepeats(cause.Param)}
 	}
-	return &Rejection{Cause: cause, Hint: config.HintToAdmit(cause.Found)}
+	return &Rejection{Cause: cause, Hint: config.HintToAllow(cause.Found)}
 }
 
 // TooLong returns the rejection of input that is too long to be handed to the engine.

@@ -12,7 +12,7 @@ import (
 var errFormTooLong = errors.New("the form body is over its limit")
 
 // Form adds a form body to a decision, and writes its canonical form to dst.
-// length is the declared one, or -1. It reads no further than the first pair
+// length is the declared one, or -1. It reads no further than the first parameter
 // that is rejected, or that takes the body or its canonical form over the limit.
 func (d *Decider) Form(decision *Decision, dst io.Writer, body io.Reader, length int64) {
 	limit := d.Settings.FormBody

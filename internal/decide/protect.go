@@ -8,9 +8,9 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// protect judges the path that goes on. The engine has judged the canonical one, so this is for any other.
+// protect checks the path that is forwarded. The engine has checked the canonical one, so this is for any other.
 
-// rejectDisguise returns a rejection if a target or a whole URL could get round the rule of a protected path.
+// rejectDisguise returns a rejection if a target or a whole URL could bypass the rule of a protected path.
 func (d *Decider) rejectDisguise(input string) *Rejection {
 	if parts, isURL := rawurl.Split(input); isURL {
 		input = parts.RequestTarget()
@@ -32,7 +32,7 @@ func (d *Decider) checkForwardedPath(decision *Decision) {
 	}
 }
 
-// rejectDisguisedDestination judges a Destination as it goes on. A relative one is never
+// rejectDisguisedDestination checks a Destination as it is forwarded. A relative one is never
 // plainly inside a protected path, and servers take it to start at the request's folder or at the root.
 func (d *Decider) rejectDisguisedDestination(destination, target string) *Rejection {
 	if strings.HasPrefix(destination, "/") {

@@ -47,7 +47,7 @@ func (d *Decider) spare(decision *Decision, target string) {
 		decision.IsSpared = true
 		return
 	}
-	// Caddy's query matcher fails on a pair with a ; or a bad %, and so a rule would no longer match.
+	// Caddy's query matcher fails on a parameter with a ; or a bad %, and so a rule would no longer match.
 	campaign := d.campaign().Dropped(target)
 	if _, err := url.ParseQuery(campaign); err != nil || !IsCosmetic(target, withParams(decision.Canonical, campaign)) {
 		return

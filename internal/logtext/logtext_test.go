@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/logtext"
+	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 	"github.com/caddycanonicalize/caddy-canonicalize/normalize"
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
@@ -17,7 +18,7 @@ func TestPrintableCanBeUndone(t *testing.T) {
 	printable := regexp.MustCompile(`^[ -~]*$`)
 	testkit.Check(t, 500, func(t *rapid.T) {
 		raw := string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + `\x41`
-		if shown := logtext.Printable(raw); !printable.MatchString(shown) || testkit.FromPrintable(shown) != raw {
+		if shown := logtext.Printable(raw); !printable.MatchString(shown) || rawurl.DecodeByteEscapes(shown) != raw {
 			t.Fatalf("%q is shown as %q", raw, shown)
 		}
 	})

@@ -98,7 +98,7 @@ func (r Redactor) hideValues(s string) string {
 		out          strings.Builder
 		copied, next int
 		nameStart    int
-		pairStart    = -1 // set from the start of a pair until its own =
+		pairStart    = -1 // set from the start of a parameter until its own =
 		valueEnd     = "?"
 		isInJSON     bool
 	)

@@ -48,7 +48,7 @@ var secretPartStarts = func() (starts [32]uint32) {
 func mayStartSecretPart(text []byte) bool { return secretPartStarts[text[0]%32]&(1<<(text[1]%32)) != 0 }
 
 // ordinaryNames holds hashes of names that the built-in rules have passed. A site's URLs use
-// the same few names again and again, and judging them would be a sixth of the cost of a log entry.
+// the same few names again and again, and checking them would be a sixth of the cost of a log entry.
 var (
 	ordinaryNames [512]atomic.Uint64
 	nameSeed      = maphash.MakeSeed()
@@ -56,7 +56,7 @@ var (
 
 func (r Redactor) isSecret(escapedName string) bool {
 	if r.extra != nil {
-		return r.judgeName(escapedName)
+		return r.checkName(escapedName)
 	}
 	if len(escapedName) < len("pw") {
 		return false
@@ -66,16 +66,16 @@ func (r Redactor) isSecret(escapedName string) bool {
 	if slot.Load() == hash {
 		return false
 	}
-	isSecret := r.judgeName(escapedName)
+	isSecret := r.checkName(escapedName)
 	if !isSecret {
 		slot.Store(hash)
 	}
 	return isSecret
 }
 
-// judgeName reads a name decoded, and also tries each part of one such as
+// checkName reads a name decoded, and also tries each part of one such as
 // user[password] or "token".
-func (r Redactor) judgeName(escapedName string) bool {
+func (r Redactor) checkName(escapedName string) bool {
 	var buffer [64]byte
 	name := buffer[:0]
 	for i := 0; i < len(escapedName); {

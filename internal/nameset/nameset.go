@@ -29,7 +29,7 @@ type node struct {
 // New returns the Set of a list's entries.
 func New(entries []string) *Set { return newSet(entries, false) }
 
-// NewIgnoringCase returns a Set that reads ASCII capitals as small letters.
+// NewIgnoringCase returns a Set that reads ASCII capitals as lowercase.
 func NewIgnoringCase(entries []string) *Set { return newSet(entries, true) }
 
 func newSet(entries []string, ignoresCase bool) *Set {

@@ -30,7 +30,7 @@ type search struct {
 	skipping places // at which each segment starts, up to the one after the next real slash
 
 	covered  []*node // listed paths that do not count
-	hit      *node   // the listed path that a reading matches
+	hit      *node   // the listed path that an interpretation matches
 	steps    Steps   // those that have led anywhere so far
 	segments int     // the real segments that have been read
 }
@@ -38,11 +38,11 @@ type search struct {
 // places is a set, with one bit for each of search.nodes.
 type places uint32
 
-// Only a hostile path comes near this many places, and is refused for it. That
+// Only a hostile path comes near this many places, and is rejected for it. That
 // keeps the time for a segment from growing with the list.
 const mostPlaces = 32
 
-// A path that climbs keeps all its places to its end, and is refused if it has more segments than this.
+// A path that climbs keeps all its places to its end, and is rejected if it has more segments than this.
 const mostClimbingSegments = 100
 
 const (
@@ -65,7 +65,7 @@ func (s *search) release() {
 	}
 }
 
-// run sets s.hit if a reading of text matches a listed path that is not covered.
+// run sets s.hit if an interpretation of text matches a listed path that is not covered.
 // If the text climbs, any of its segments may be taken back.
 func (s *search) run(set *Set, text []byte, covered []*node, climbs bool) {
 	*s = search{text: s.text, covered: covered, segments: 1}

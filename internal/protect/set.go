@@ -11,7 +11,7 @@ import (
 // A Set is a compiled list of paths. It is immutable.
 type Set struct {
 	spelled node // the paths byte for byte
-	root    node // the same, decoded and in small letters, after their first slash
+	root    node // the same, decoded and in lowercase, after their first slash
 	rootEnd node // the end of "/", which has exact set if that is listed
 	starts  starts
 
@@ -127,10 +127,10 @@ func (set *Set) readAs(s *search, path, within string) (covered, others []*node)
 	}
 }
 
-// coverLegitimateLinks lets /admin/* cover /Admin/x, which is listed only because it would be refused
+// coverLegitimateLinks lets /admin/* cover /Admin/x, which is listed only because it would be rejected
 // for that prefix. Otherwise listing the link would shut out /admin/x, the page itself.
 func (set *Set) coverLegitimateLinks(s *search, exactsByEnd map[*node][]string, prefixes []*node) {
-	links := map[*node][]*node{} // by the prefix that they are refused for
+	links := map[*node][]*node{} // by the prefix that they are rejected for
 	for end, exacts := range exactsByEnd {
 		refusals := map[*node]int{}
 		for _, exact := range exacts {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// softSlash stands in a text for what only some readings take for a separator: a backslash, or an escaped slash.
+	// softSlash stands in a text for what only some interpretations take for a separator: a backslash, or an escaped slash.
 	softSlash = '\\'
 
 	scriptSuffix = ".php"
@@ -140,7 +140,7 @@ func wideSpaceSize(text []byte) int {
 	return 0
 }
 
-// hasClimb reports whether some reading of a text has a ".." segment.
+// hasClimb reports whether some interpretation of a text has a ".." segment.
 func hasClimb(text []byte) bool {
 	for i := bytes.Index(text, []byte("..")); 0 <= i && i+1 < len(text); i++ {
 		if text[i] != '.' || text[i+1] != '.' {

@@ -58,7 +58,7 @@ func appendDecoded[T Text](dst []byte, s T, plus byte) []byte {
 	return dst
 }
 
-// ToLower returns the small letter for an ASCII capital, and any other byte as it is.
+// ToLower returns the lowercase letter for an ASCII capital, and any other byte as it is.
 func ToLower(b byte) byte {
 	if 'A' <= b && b <= 'Z' {
 		return b + 'a' - 'A'

@@ -1,4 +1,4 @@
-// Package rawurl cuts and decodes URL text without validating or respelling
+// Package rawurl cuts and decodes URL text without validating or normalizing
 // it, which net/url cannot do.
 package rawurl
 

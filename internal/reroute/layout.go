@@ -16,7 +16,7 @@ type Layout struct {
 	server     *caddyhttp.Server
 	routes     caddyhttp.RouteList // without a gate
 	places     map[routes.Address]routes.Place
-	isHarmless []bool // for each error route
+	isHarmless []bool // for each handle_errors route
 
 	siteCount  int // how many of the first routes are sites
 	siteGates  map[*caddyhttp.Subroute]*gate

@@ -1,6 +1,6 @@
 // Package routes is the model of a Caddy config. It answers what one handler
 // cannot see from its own settings: what runs before and after it, and which
-// instance gets a request.
+// directive gets a request.
 //
 // The model has three layers. A Config is the JSON as written. A Site lays out
 // the part that one host's requests meet, as Steps in the order in which they
@@ -100,7 +100,7 @@ func findRoutes(value json.RawMessage) (found []*Route, err error) {
 }
 
 // Steps returns each of the server's handlers once, without following invoke:
-// those of the named routes, of the routes, and of the error routes.
+// those of the named routes, of the routes, and of the handle_errors routes.
 func (s *Server) Steps() []*Step {
 	var w walker
 	for _, name := range slices.Sorted(maps.Keys(s.Named)) {
@@ -111,13 +111,13 @@ func (s *Server) Steps() []*Step {
 	return w.steps
 }
 
-// StartsWithInstance reports whether some sites, and whether all, give every request to an instance first.
-func (c *Config) StartsWithInstance() (some, all bool) {
+// StartsWithDirective reports whether some sites, and whether all, give every request to a directive first.
+func (c *Config) StartsWithDirective() (some, all bool) {
 	all = true
 	for _, server := range c.Servers {
 		for _, site := range server.Sites() {
 			i := slices.IndexFunc(site.Steps, func(step *Step) bool { return step.Name != "subroute" })
-			starts := i >= 0 && site.Steps[i].IsInstance() && site.Steps[i].AllPass()
+			starts := i >= 0 && site.Steps[i].IsDirective() && site.Steps[i].AllPass()
 			some, all = some || starts, all && starts
 		}
 	}

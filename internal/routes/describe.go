@@ -29,7 +29,7 @@ func (p Position) describe(withSite bool) string {
 		text = "every request"
 	}
 	if p.IsInErrorRoute() {
-		return text + " in the error routes"
+		return text + " in handle_errors"
 	}
 	return text
 }

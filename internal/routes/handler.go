@@ -32,7 +32,7 @@ func (h *Handler) UnmarshalJSON(text []byte) error {
 	}
 	h.Name = Member[string](h, "handler")
 	delete(h.members, "handler")
-	if h.IsInstance() {
+	if h.IsDirective() {
 		return nil
 	}
 	if list := h.members["routes"]; h.Name == "subroute" && list != nil {
@@ -79,11 +79,11 @@ func Member[T any](h *Handler, name string) (value T) {
 	return value
 }
 
-// IsInstance reports a canonicalize handler.
-func (h *Handler) IsInstance() bool { return h.Name == "canonicalize" }
+// IsDirective reports a canonicalize handler.
+func (h *Handler) IsDirective() bool { return h.Name == "canonicalize" }
 
-// IsLive reports an instance that is no dry run.
-func (h *Handler) IsLive() bool { return h.IsInstance() && !Member[bool](h, "dry_run") }
+// IsLive reports a directive that is no dry run.
+func (h *Handler) IsLive() bool { return h.IsDirective() && !Member[bool](h, "dry_run") }
 
 // IsForwardAuth reports a proxy that asks another server, and then lets the request go on.
 func (h *Handler) IsForwardAuth() bool {

@@ -18,7 +18,7 @@ var (
 	anyPlaceholder = regexp.MustCompile(`\{[\w./-]+\}`)
 )
 
-// IsHarmless reports an error route that can do nothing with a path such as /admin/no/such/file but choose a page.
+// IsHarmless reports a handle_errors route that can do nothing with a path such as /admin/no/such/file but choose a page.
 func (r *Route) IsHarmless() bool {
 	var w walker
 	w.routes([]*Route{r}, nil)

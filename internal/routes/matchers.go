@@ -29,7 +29,7 @@ type matcher struct {
 	module  caddyhttp.RequestMatcherWithError
 	negated anyOf // of a "not", instead of module
 	isHost  bool
-	needs   []need // beside the method and the target
+	needs   []need // besides the method and the target
 }
 
 // A need is a part of a request, as a message names it.
@@ -61,7 +61,7 @@ func placeholderNeeds(settings json.RawMessage) (needs []need) {
 	return needs
 }
 
-// needsOf returns what a matcher reads beside the method and the target.
+// needsOf returns what a matcher reads besides the method and the target.
 func needsOf(name string, settings json.RawMessage) []need {
 	needs := placeholderNeeds(settings)
 	isKnown := false
@@ -139,7 +139,7 @@ func loadMatcher(ctx caddy.Context, name string, settings json.RawMessage) (m ma
 }
 
 // matches also returns what an unknown answer depends on.
-func (t *trip) matches(sets anyOf) (result answer, lacks []need) {
+func (t *traversal) matches(sets anyOf) (result answer, lacks []need) {
 	result = no
 	for _, set := range sets {
 		all, setLacks := yes, []need(nil)
@@ -157,7 +157,7 @@ func (t *trip) matches(sets anyOf) (result answer, lacks []need) {
 	return result, lacks
 }
 
-func (t *trip) matchesOne(m matcher) (answer, []need) {
+func (t *traversal) matchesOne(m matcher) (answer, []need) {
 	t.hasReadTarget = t.hasReadTarget || !m.isHost
 	if lacks := t.unmet(m.needs); len(lacks) > 0 {
 		return unknown, lacks
@@ -172,7 +172,7 @@ func (t *trip) matchesOne(m matcher) (answer, []need) {
 	return no, nil
 }
 
-func (t *trip) unmet(needs []need) []need {
+func (t *traversal) unmet(needs []need) []need {
 	return slices.DeleteFunc(slices.Clone(needs), func(n need) bool {
 		return (n == needsHost && t.input.Host != "") || (n == needsScheme && t.input.Scheme != "")
 	})

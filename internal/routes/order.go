@@ -49,7 +49,7 @@ func (p Position) MayPrecede(q Position) bool {
 	return p.In == nil || p.In.MayShareHost(q)
 }
 
-// Of the routes in a group, such as the handle blocks beside each other, only one runs.
+// Of the routes in a group, such as the handle blocks next to each other, only one runs.
 func (p Position) isInGroup(group string) bool {
 	for b := range p.Around() {
 		if group != "" && b.Group == group {

@@ -36,7 +36,7 @@ type Place struct {
 	IsInResponse bool  // an upstream has answered already
 	IsMixed      bool  // some of them are in handle_response, and some are not
 	Count        int   // how often a request can come by a directive at this address
-	Entries      []int // the server's top-level routes that lead to it, other than its error routes
+	Entries      []int // the server's top-level routes that lead to it, other than its handle_errors routes
 }
 
 // Places returns the place of each directive. It knows nothing of what other handlers do: all count alike.
@@ -94,7 +94,7 @@ func (p *placer) route(route *Route, at Address, isLate, isInResponse bool) (isL
 	for _, h := range route.Handle {
 		switch {
 		case h == nil:
-		case h.IsInstance():
+		case h.IsDirective():
 			// Its own matcher is no block. But a client that it redirects may no longer match, and come back.
 			isConditional := route.Group != "" || (isBlock && Member[string](h, "action") == "redirect")
 			p.note(at, isLate || isConditional, isInResponse)

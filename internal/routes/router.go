@@ -13,7 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 )
 
-// A Router finds the instance that Caddy would give a request to. It runs
+// A Router finds the directive that Caddy would give a request to. It runs
 // Caddy's own matchers and rewrites, and no other handler.
 type Router struct {
 	servers  []*server
@@ -28,7 +28,7 @@ type address struct{ scheme, host string }
 
 type knownSite struct {
 	servers []*server // nil if no site serves the address
-	first   *Handler  // the instance of every request, once a trip has shown that the rest of the input does not matter
+	first   *Handler  // the directive of every request, once a traversal has shown that the rest of the input does not matter
 }
 
 const mostKnownSites = 10_000
@@ -90,9 +90,9 @@ type Arrival struct {
 
 // Route returns the ways in which a request may end up. There are several if that
 // depends on something which the input lacks, and then lacks names it. There is
-// none if Caddy answers the request itself, before any instance.
+// none if Caddy answers the request itself, before any directive.
 //
-// The instance is the first live one, or else the last dry run.
+// The directive is the first live one, or else the last dry run.
 func (r *Router) Route(in Input) (arrivals []Arrival, lacks []string) {
 	if !r.ServesHost(in) { // the log may have a name that a proxy in front replaces
 		in.Host = ""
@@ -101,7 +101,7 @@ func (r *Router) Route(in Input) (arrivals []Arrival, lacks []string) {
 	if site.first != nil {
 		return []Arrival{{Instance: site.first, Target: in.Target}}, nil
 	}
-	t := newTrip(r, in)
+	t := newTraversal(r, in)
 	t.tryServers(site.servers)
 	if !t.hasReadTarget && len(t.arrivals) == 1 {
 		site.first = t.arrivals[0].Instance
@@ -120,13 +120,13 @@ func (r *Router) siteOf(in Input) *knownSite {
 	if len(r.sites) >= mostKnownSites {
 		clear(r.sites)
 	}
-	site := &knownSite{servers: r.serversFor(newTrip(r, in))}
+	site := &knownSite{servers: r.serversFor(newTraversal(r, in))}
 	r.sites[address{strings.Clone(in.Scheme), strings.Clone(in.Host)}] = site // they may be parts of a long line
 	return site
 }
 
 // serversFor returns the servers that may get a request, or nil if none has a site for its host.
-func (r *Router) serversFor(t *trip) []*server {
+func (r *Router) serversFor(t *traversal) []*server {
 	// If the input's port has no site for it, the port is that of a load balancer in front.
 	for _, candidates := range [][]*server{r.serversOnPort(t.input), r.servers} {
 		var naming, catchingAll []*server
@@ -148,7 +148,7 @@ func (r *Router) serversFor(t *trip) []*server {
 	return nil
 }
 
-func (t *trip) isNamedBy(s *server) bool {
+func (t *traversal) isNamedBy(s *server) bool {
 	if !s.index.isInexact {
 		return len(s.index.naming(t.hostname)) > 0
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/routes"
 )
 
-// The tests write a Caddyfile on one line. <a> is an instance named a.
+// The tests write a Caddyfile on one line. <a> is a directive named a.
 var expand = strings.NewReplacer("; ", "\n", " { ", " {\n", " }", "\n}", "<", "canonicalize {\nname ", ">", "\n}")
 
 func parse(t *testing.T, text string) *routes.Config {
@@ -42,7 +42,7 @@ func nameOf(h *routes.Handler) string {
 func instances(steps []*routes.Step) (names []string, byName map[string]routes.Position) {
 	byName = map[string]routes.Position{}
 	for _, step := range steps {
-		if step.IsInstance() {
+		if step.IsDirective() {
 			names, byName[nameOf(step.Handler)] = append(names, nameOf(step.Handler)), step.Position
 		}
 	}

@@ -11,7 +11,7 @@ import (
 type Site struct {
 	Name     string   // its hosts, or else the server's addresses
 	Host     string   // the first of its hosts, if it has any
-	Steps    []*Step  // in the order in which they run, with the error routes last
+	Steps    []*Step  // in the order in which they run, with the handle_errors routes last
 	Blocks   []*Block // in the same order
 	Rewrites []*Step  // those of the steps that are rewrite handlers
 	IsCut    bool     // it invokes named routes too often to lay them all out
@@ -62,7 +62,7 @@ func (s *Server) nameOf(hosts []string) string {
 	return strings.Join(hosts, port+", ") + port
 }
 
-// hosts returns the hosts that a route is limited to, in small letters, or nil if it may take any.
+// hosts returns the hosts that a route is limited to, in lowercase, or nil if it may take any.
 func (r *Route) hosts() (all []string) {
 	for _, set := range r.Match {
 		var hosts []string

@@ -24,7 +24,7 @@ type Block struct {
 	Ends bool
 
 	// IsBranch marks a block that is no route of the config, but stands for the
-	// choice to run error routes or a handle_response.
+	// choice to run handle_errors routes or a handle_response.
 	IsBranch bool
 
 	isForErrors bool     // it, or a block around it, is such a branch

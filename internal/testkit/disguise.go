@@ -9,7 +9,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// These lie in, beside and on top of each other, and some are readings of others.
+// These lie in, besides and on top of each other, and some are interpretations of others.
 var listablePaths = strings.Fields(`/admin /admin/ /admin/* /admin* /app/* /app/admin/* /app/admin /metrics /public/*
 	/ /* /.* /Admin/* /Admin/x /admin.css /index.php /index.php/admin/* /app/index.php /a/* /a /a/b/* /a;x/* /a//b
 	/a%2Fb/* /caf%C3%A9/* /a%20b`)
@@ -51,7 +51,7 @@ var (
 	}
 )
 
-// DisguisedFromSeed returns one of the listed paths, changed in a few of the ways that a reading undoes, or nearly so.
+// DisguisedFromSeed returns one of the listed paths, changed in a few of the ways that an interpretation undoes, or nearly so.
 func DisguisedFromSeed(seed uint64, listed policy.Paths) string {
 	r := rand.New(rand.NewPCG(seed, 3))
 	sometimes := func(scraps []string, oneIn int) (text string) {

@@ -45,7 +45,7 @@ func Missing(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// Corpus returns a file of other people's data, which lives beside the checkout.
+// Corpus returns a file of other people's data, which lives next to the checkout.
 // The test skips if that whole folder is absent, and fails if only the file is.
 func Corpus(t testing.TB, name string) string {
 	t.Helper()

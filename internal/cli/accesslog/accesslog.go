@@ -3,8 +3,8 @@
 //
 // Each line is offered to the entries of one table, in formats.go, so a file
 // may mix formats. Only a CSV or TSV file is read as a whole, in table.go.
-// What no single line can show is judged when the file ends: whether it is junk,
-// what it does not record, and whether its writer cut or respelled the URLs.
+// What no single line can show is checked when the file ends: whether it is junk,
+// what it does not record, and whether its writer cut or normalized the URLs.
 package accesslog
 
 import "slices"
@@ -26,7 +26,7 @@ type Request struct {
 	// These are response headers, where recorded. Encoding is Content-Encoding.
 	// Several Cache-Control values are joined by ", ".
 	Location, ETag, Encoding, CacheControl string
-	Vary, Expires, Date                    string // Date is read only beside Expires.
+	Vary, Expires, Date                    string // Date is read only next to Expires.
 	SetsCookie                             bool
 
 	// IsRespelled says that the log holds only the decoded path. The path in
@@ -39,7 +39,7 @@ type Request struct {
 	LeftOut int
 }
 
-// Fields is what a log shows of the request's header fields that the handler judges by.
+// Fields is what a log shows of the request's header fields that the handler checks by.
 type Fields struct {
 	AuthScheme  string // This is the first word of Authorization, or REDACTED as Caddy logs it by default.
 	Destination string

@@ -150,7 +150,7 @@ var examples = map[string][]example{
 	"HAProxy": {
 		{"escapes", haproxyPlain + `"GET /#22#C3#A9#2341 HTTP/1.1"`, answered("GET", "", "", `/"é#41`)},
 		{"HTTP/2", haproxyPlain + `{a b|c} {} "GET https://h/a HTTP/2.0" 0/0 h`, answered("GET", "https", "h", "/a")},
-		{"no answer", haproxyStart + `web~ app/<NOSRV> 0/-1/-1/-1/+3 -1 +0 - - CC-- 1/1/0/0/0 0/0 "BAN /a HTTP/1.1"`,
+		{"no response", haproxyStart + `web~ app/<NOSRV> 0/-1/-1/-1/+3 -1 +0 - - CC-- 1/1/0/0/0 0/0 "BAN /a HTTP/1.1"`,
 			asked("BAN", "https", "", "/a")},
 	},
 	"AWS load balancer": {

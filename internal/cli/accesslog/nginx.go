@@ -6,7 +6,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-const nginxPathWarning = "The URLs in an nginx JSON log hardly ever hold a query or an escape, " +
+const nginxPathWarning = "The URLs in an nginx JSON log hardly ever hold a query or percent-encoding, " +
 	"so they were taken for the decoded $uri; log $request_uri under the name request_uri."
 
 // readNginx reads a log_format whose keys are named after nginx's variables, or
@@ -52,7 +52,7 @@ func setNginxTarget(f *file, e *entry, hasStatus bool) bool {
 		return true
 	}
 
-	// Any JSON may have these short names, so they count only beside a status.
+	// Any JSON may have these short names, so they count only next to a status.
 	path := o.text("uri", "url", "path", "request_path")
 	if !hasStatus || !startsAsURL(path) {
 		return false

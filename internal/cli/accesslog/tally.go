@@ -8,7 +8,7 @@ type tally struct {
 	withHost, withStatus, withSize, withHeaders int
 	withSpelling                                int
 	redirects, redirectsWithLocation            int
-	isFiltered                                  bool // Caddy's query filter has respelled the queries.
+	isFiltered                                  bool // Caddy's query filter has normalized the queries.
 }
 
 func (t *tally) add(e *entry) {

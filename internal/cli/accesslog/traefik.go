@@ -1,7 +1,7 @@
 package accesslog
 
 const traefikWarning = "Traefik may log a path after it has cleaned it, " +
-	"so clients can send spellings that this log does not show, such as // and /../."
+	"so clients can send URLs that this log does not show, such as // and /../."
 
 func readTraefik(f *file, e *entry) outcome {
 	target := e.json.text("RequestPath") // It includes the query.

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	cloudFrontWarning = "Some URLs in a CloudFront log are not escaped a second time, as CloudFront documents, " +
+	cloudFrontWarning = "Some URLs in a CloudFront log are not percent-encoded a second time, as CloudFront documents, " +
 		"so they were taken as written and the others may have been decoded once too often."
 	w3cQueryWarning = "A W3C log has no cs-uri-query field, so its requests were read without their queries."
 )
@@ -102,7 +102,7 @@ func readIIS(f *file, e *entry) outcome {
 		return unknown
 	}
 	e.Host = row.host()
-	// IIS logs the path decoded, with + for a space. By default it refuses a real + there.
+	// IIS logs the path decoded, with + for a space. By default it rejects a real + there.
 	e.setDecodedTarget(strings.ReplaceAll(row.path(), "+", " "), row.cell("cs-uri-query"))
 	return read
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // The audit knows of a site's access rules from its config. Of those that it cannot read,
-// such as the origin's, it has two signs: the paths that protect lists, and the requests that were blocked.
+// such as the upstream's, it has two signs: the paths that protect lists, and the requests that were blocked.
 
 // movesOut returns the paths that these settings would take out of protect, or past a rule of the config.
 func (in Instance) movesOut(s config.Settings) []check.Move {
@@ -67,7 +67,7 @@ func (a *Audit) unmoveStep(v *view, instance int) *step {
 	return nil
 }
 
-// movedOut returns a harm for each instance that moves a path out. It needs no request in the log.
+// movedOut returns a harm for each directive that moves a path out. It needs no request in the log.
 func (a *Audit) movedOut() (harms []reason) {
 	for _, instance := range a.used {
 		in := a.instances[instance]

@@ -155,13 +155,13 @@ func onBase(p, base policy.Policy) policy.Policy {
 	return p
 }
 
-// applicationNotes names an application's preset under which the origin's own
-// spellings are all canonical. The log cannot tell which application it is from.
+// applicationNotes names an application's preset under which the upstream's own
+// forms are all canonical. The log cannot tell which application it is from.
 func (a *Audit) applicationNotes(current *view, instance int) (notes []string) {
 	const fromOrigin = originRedirect | inferredRedirect | missedPurge
 	hasHazard := func(v *view) bool {
 		for i := range int32(len(a.entries)) {
-			if a.harmIn(i, v.fates[i]&fromOrigin) != 0 && a.headAt(i).instance == instance {
+			if a.harmIn(i, v.effects[i]&fromOrigin) != 0 && a.headAt(i).instance == instance {
 				return true
 			}
 		}
@@ -175,7 +175,7 @@ func (a *Audit) applicationNotes(current *view, instance int) (notes []string) {
 		preset := policy.Preset(strings.ToLower(application))
 		trial := a.try(current, instance, config.AddPreset(d.Settings.Policy, preset))
 		if trial != nil && !hasHazard(trial) {
-			notes = append(notes, fmt.Sprintf("If the origin is %s, use preset %s instead.", application, preset))
+			notes = append(notes, fmt.Sprintf("If the upstream is %s, use preset %s instead.", application, preset))
 		}
 	}
 	return notes

@@ -49,7 +49,7 @@ func TestAdvice(t *testing.T) {
 		"a write is cut": {
 			"", "GET /# 200 times=10 | GET /#;jsessionid=1 200 times=10 | PUT /a;b 201", "", "adds a rejection",
 		},
-		"a refusal is lifted": {
+		"a rejection is lifted": {
 			"", "GET /a/# 200 times=10 | GET /a%2F# 200 times=10 | GET /..%2fa.js 400", "", "allows a request",
 		},
 		"the config keeps it": {"tolerant | keep repeated_slash", slashes, "", "keeps it"},
@@ -99,7 +99,7 @@ func TestAFixThatIsLeftOutHasItsFigures(t *testing.T) {
 	}
 }
 
-// logs have families of URLs in two spellings, so that fixes pay, and some odd requests.
+// logs have families of URLs in two forms, so that fixes pay, and some odd requests.
 func logs() *rapid.Generator[[]accesslog.Request] {
 	respellings := rapid.SampledFrom(strings.Fields(`/p//#?a&b /p/#/?a&b /p%2F#?a&b /P/#?a&b /p/#?b&a /p/#?a&b&c=
 		/p/#?a&b&gclid=1 /p/#;jsessionid=1?a&b /p/#;v?a&b /%70/#?a&b /p/#?a&&b /p/#?a&b&b

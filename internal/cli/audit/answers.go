@@ -110,7 +110,7 @@ func (t *traffic) bestStatus(i int32) int {
 }
 
 // isPage is false for a URL that never succeeded. That /A and /a both got 404 is
-// no sign that the origin ignores case.
+// no sign that the upstream ignores case.
 func (e *entry) isPage() bool { return e.statuses == gotUnknown || e.statuses&gotSuccess != 0 }
 
 // pageSigns is what a log shows of the page that a URL got. It takes only a GET
@@ -156,7 +156,7 @@ func (p pageSigns) showsSeveralPages() bool {
 	return p.hasSeveralETags || 50*uint64(p.largest-p.smallest) > uint64(p.smallest)
 }
 
-// An answerPrint is equal for two answers that look like the same page, and 0 if
+// An answerPrint is equal for two responses that look like the same page, and 0 if
 // the log does not tell. Only prints of one kind, in the upper half, compare.
 type answerPrint uint64
 
@@ -173,7 +173,7 @@ func (p pageSigns) print() answerPrint {
 	return 0
 }
 
-// storability remembers its verdicts, because a site has few kinds of answer and a log has millions of lines.
+// storability remembers its verdicts, because a site has few kinds of response and a log has millions of lines.
 type storability struct{ known map[uint64]bool }
 
 func (s *storability) allows(r *accesslog.Request) bool {

@@ -1,6 +1,6 @@
 // Package audit works out what a config would do to logged traffic.
 //
-// It keeps each distinct request once, with a summary of the answers that it got.
+// It keeps each distinct request once, with a summary of the responses that it got.
 // So memory follows the distinct URLs and not the number of lines, and other
 // settings can be tried on the same traffic when the log has ended.
 //
@@ -39,8 +39,8 @@ type Instance struct {
 // NoInstance is the index for a request that meets no handler.
 const NoInstance = -1
 
-// A RouteFunc returns the index of the instance that gets a request, and changes
-// the request as the rewrites before that instance would.
+// A RouteFunc returns the index of the directive that gets a request, and changes
+// the request as the rewrites before that directive would.
 type RouteFunc func(*decide.Request) (instance int, err error)
 
 // An Audit takes in requests, and then gives a Report.
@@ -54,7 +54,7 @@ type Audit struct {
 	classes  []class
 	classIDs map[classKey]int32
 	examples map[normalize.Found][]Example
-	used     []int // the instances that got a request
+	used     []int // the directives that got a request
 
 	commonViews map[string]*view // by id: those that the report needs anyway, and the advice often does
 
@@ -75,8 +75,8 @@ func hash[T comparable](v T) uint64 { return maphash.Comparable(seed, v) }
 type class struct {
 	outcome decide.Outcome
 	found   []normalize.Found
-	hint    string // of a refusal
-	changes []change
+	hint    string // of a rejection
+	changes []changeKind
 }
 
 func (c *class) isChange() bool {
@@ -86,12 +86,12 @@ func (c *class) isChange() bool {
 type classKey struct {
 	outcome      decide.Outcome
 	target, host normalize.Findings
-	refusal      normalize.Found
+	rejection    normalize.Found
 	hint, listed string
 	inHeader     uint64 // a sum of the hashes of findings
 }
 
-// New returns an Audit of what the instances would do.
+// New returns an Audit of what the directives would do.
 func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audit {
 	return &Audit{
 		instances:   instances,
@@ -182,7 +182,7 @@ func (a *Audit) classify(i int32) {
 	r, decision := a.decide(d, i)
 	key := classKey{outcome: decision.Outcome, target: decision.TargetFindings, host: decision.HostFindings}
 	if decision.Rejection != nil {
-		key.refusal, key.hint = decision.Rejection.Cause.Found, decision.Rejection.Hint
+		key.rejection, key.hint = decision.Rejection.Cause.Found, decision.Rejection.Hint
 	} else if isChangedBy(decision, r) {
 		key.listed = listedChanges(d, r.Target, decision)
 	}
@@ -197,7 +197,7 @@ func (a *Audit) classify(i int32) {
 		if c.isChange() {
 			c.changes = changesOf(d, decision)
 			for line := range strings.Lines(key.listed) {
-				c.changes = append(c.changes, change(strings.TrimSpace(line)))
+				c.changes = append(c.changes, changeKind(strings.TrimSpace(line)))
 			}
 		}
 		id = int32(len(a.classes))
@@ -211,7 +211,7 @@ func (a *Audit) classify(i int32) {
 	}
 }
 
-// policyIDs returns the ids of the instances that got a request.
+// policyIDs returns the ids of the directives that got a request.
 func (a *Audit) policyIDs() string {
 	var ids []string
 	for _, instance := range a.used {

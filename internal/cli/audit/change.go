@@ -12,21 +12,23 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// A change is a kind of change that only the origin can show to be harmless, such as "query.unsorted".
+// A changeKind is a kind of change that only the upstream can show to be harmless, such as "query.unsorted".
 // Where one case says nothing about the next, the kind has a subject too. Next.js does not mind
 // "path.needless_escape ," but it minds "path.needless_escape @", and a shop
 // does not mind "query.dropped_param cb" but it minds "query.dropped_param id".
-type change string
+type changeKind string
 
-func changeOf(f normalize.Found, subject string) change { return change(f.String() + " " + subject) }
+func changeOf(f normalize.Found, subject string) changeKind {
+	return changeKind(f.String() + " " + subject)
+}
 
-func (c change) parts() (finding, subject string) {
+func (c changeKind) parts() (finding, subject string) {
 	finding, subject, _ = strings.Cut(string(c), " ")
 	return finding, subject
 }
 
 // describe names the first of some changes, which are sorted by their findings.
-func describe(changes []change) string {
+func describe(changes []changeKind) string {
 	var findings []string
 	subjects := map[string][]string{}
 	for _, c := range changes {
@@ -59,12 +61,12 @@ var trustedFixes = []policy.Finding{
 }
 
 // changesOf returns the kinds that a decision's findings show by themselves.
-func changesOf(d *decide.Decider, decision decide.Decision) (changes []change) {
+func changesOf(d *decide.Decider, decision decide.Decision) (changes []changeKind) {
 	for f := range decision.Findings() {
 		isLowerHex := f.Finding == policy.HexCase && d.Engine.Rules().HexIn(f.Component) == policy.Lower
 		isTrusted := slices.Contains(trustedFixes, f.Finding) && !isLowerHex
 		if decide.IsChange(f) && f.Component != policy.Header && !isTrusted {
-			changes = append(changes, change(f.String()))
+			changes = append(changes, changeKind(f.String()))
 		}
 	}
 	return changes
@@ -107,7 +109,7 @@ func isByName(f normalize.Found) bool {
 
 // changesAt returns an entry's kinds of change, each once. Those with a client's text for
 // a subject are worked out when they are needed, since classes for them would be without number.
-func (a *Audit) changesAt(i int32) []change {
+func (a *Audit) changesAt(i int32) []changeKind {
 	e := &a.entries[i]
 	c := &a.classes[e.class]
 	if len(c.changes) == 0 {
@@ -133,7 +135,7 @@ func isOfEnding(f normalize.Found) bool {
 	return f.Component == policy.Path && decide.IsChange(f) && isEnding
 }
 
-func (a *Audit) changesByName(i int32) (changes []change) {
+func (a *Audit) changesByName(i int32) (changes []changeKind) {
 	target := a.request(i).Target
 	shown, hasSecret := "", a.redactor.HasSecret(target)
 	if hasSecret {

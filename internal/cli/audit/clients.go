@@ -28,10 +28,10 @@ func visitOf(i int32, isFailure bool, c client) visit {
 	return v
 }
 
-// The limits bound memory. Refusals have room of their own, since ordinary rewrites may fill the rest.
+// The limits bound memory. Rejections have room of their own, since ordinary rewrites may fill the rest.
 const (
-	mostVisits        = 400_000
-	mostRefusedVisits = 400_000
+	mostVisits         = 400_000
+	mostRejectedVisits = 400_000
 )
 
 // observeClient keeps only clients that a report may count: those who were served,
@@ -55,7 +55,7 @@ func (a *Audit) observeClient(i int32, c client, r *accesslog.Request) {
 	case isFailure && statusOf(r.Status) != gotBlock, outcome == decide.Unchanged && !decide.IsRedirect(r.Status):
 		return // no hazard counts it
 	case outcome == decide.Rejected && !isFailure:
-		limit += mostRefusedVisits
+		limit += mostRejectedVisits
 	}
 	if len(a.visits) < limit {
 		a.visits[visitOf(i, isFailure, c)] = struct{}{}

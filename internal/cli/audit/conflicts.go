@@ -1,8 +1,8 @@
 package audit
 
-// A meeting is the spellings of one cache key, of which some always failed or
+// A merger is the forms of one cache key, of which some always failed or
 // were always redirected. It holds entries, or none.
-type meeting struct {
+type merger struct {
 	works, fails, redirected int32
 	canonicalWorks           bool // at least once
 	canonicalFails           bool // always
@@ -11,34 +11,36 @@ type meeting struct {
 
 const none = -1
 
-// findConflicts marks the hazards that show only between entries: spellings that
-// would merge, although the log has different answers for them.
+// findConflicts marks the hazards that show only between entries: forms that
+// would merge, although the log has different responses for them.
 func (a *Audit) findConflicts(v *view) {
 	v.partners = map[int32]int32{}
-	meetings := a.meetingsOf(v)
-	if len(meetings) == 0 {
+	mergers := a.mergersOf(v)
+	if len(mergers) == 0 {
 		return
 	}
-	everWorked := map[uint64]bool{} // one spelling has several entries if only some requests had credentials
+	everWorked := map[uint64]bool{} // one form has several entries if only some requests had credentials
 	for i := range int32(len(a.entries)) {
-		m, statuses := meetings[v.keys[i]], a.entries[i].statuses
-		if m != nil && v.fates[i]&isChanged == 0 && statuses&gotBlock != 0 {
+		m, statuses := mergers[v.keys[i]], a.entries[i].statuses
+		if m != nil && v.effects[i]&isChanged == 0 && statuses&gotBlock != 0 {
 			m.canonicalIsBlocked = true
 		}
 		if m == nil || statuses&gotSuccess == 0 {
 			continue
 		}
 		everWorked[a.loggedKey(i)] = true
-		isCanonical := v.fates[i]&isChanged == 0
+		isCanonical := v.effects[i]&isChanged == 0
 		m.canonicalWorks = m.canonicalWorks || isCanonical
 		if statuses == gotSuccess && (m.works == none || isCanonical) {
 			m.works = i
 		}
 	}
-	mark := func(i int32, hazard fate, partner int32) { v.fates[i], v.partners[i] = v.fates[i]|hazard, partner }
+	mark := func(i int32, hazard effect, partner int32) {
+		v.effects[i], v.partners[i] = v.effects[i]|hazard, partner
+	}
 	for i := range int32(len(a.entries)) {
-		m, e := meetings[v.keys[i]], &a.entries[i]
-		if m == nil || v.fates[i]&isChanged == 0 {
+		m, e := mergers[v.keys[i]], &a.entries[i]
+		if m == nil || v.effects[i]&isChanged == 0 {
 			continue
 		}
 		mayFail := e.statuses == gotSuccess && !m.canonicalWorks
@@ -50,31 +52,31 @@ func (a *Audit) findConflicts(v *view) {
 		case mayFail && m.fails != none && !everWorked[a.loggedKey(m.fails)]:
 			mark(i, mergedWithFailure, m.fails)
 		case isBlocked && m.works != none && !m.canonicalFails && !m.canonicalIsBlocked:
-			mark(i, getsRoundBlock, m.works)
+			mark(i, bypassesBlock, m.works)
 		}
 	}
 }
 
-// meetingsOf also clears the conflicts that v has from the view that it was made of.
-func (a *Audit) meetingsOf(v *view) map[uint64]*meeting {
-	meetings := map[uint64]*meeting{}
+// mergersOf also clears the conflicts that v has from the view that it was made of.
+func (a *Audit) mergersOf(v *view) map[uint64]*merger {
+	mergers := map[uint64]*merger{}
 	for i := range int32(len(a.entries)) {
-		v.fates[i] &^= conflicts
-		e, key, isCanonical := &a.entries[i], v.keys[i], v.fates[i]&isChanged == 0
+		v.effects[i] &^= conflicts
+		e, key, isCanonical := &a.entries[i], v.keys[i], v.effects[i]&isChanged == 0
 		isRedirected := e.statuses == gotRedirect && isCanonical && len(a.locations[i]) == 0
 		if key == 0 || (!isRedirected && !e.alwaysFailed()) {
 			continue
 		}
-		if meetings[key] == nil {
-			meetings[key] = &meeting{works: none, fails: none, redirected: none}
+		if mergers[key] == nil {
+			mergers[key] = &merger{works: none, fails: none, redirected: none}
 		}
-		if m := meetings[key]; isRedirected {
+		if m := mergers[key]; isRedirected {
 			m.redirected = i
 		} else if m.fails == none || isCanonical {
 			m.fails, m.canonicalFails = i, isCanonical
 		}
 	}
-	return meetings
+	return mergers
 }
 
 func (e *entry) alwaysFailed() bool {
@@ -82,8 +84,8 @@ func (e *entry) alwaysFailed() bool {
 }
 
 // ledTo guesses, for a log without Location, whether a redirected entry led to
-// another spelling. What one client got may have been meant for it alone, as for
-// a mobile crawler. So that counts only if the client then asked for the spelling.
+// another form. What one client got may have been meant for it alone, as for
+// a mobile crawler. So that counts only if the client then asked for the form.
 func (e *entry) ledTo(spelling *entry) bool {
 	isFollowed := e.clients.first == spelling.clients.first && (e.requests > 1 || spelling.requests == 1)
 	return e.clients.areSeveral || isFollowed

@@ -16,7 +16,7 @@ type Example struct {
 	Canonical string `json:"canonical,omitempty"`
 	Other     string `json:"other,omitempty"` // a Location, a Destination, or the spelling that got 2xx
 
-	// Of different_answers: whether Raw, which failed, is the canonical spelling, and what it got.
+	// Of different_answers: whether Raw, which failed, is the canonical form, and what it got.
 	Failed spelling `json:"failed,omitempty"`
 	Status int      `json:"status,omitempty"`
 
@@ -36,7 +36,7 @@ const examplesKept = 3
 
 var noFinding normalize.Found
 
-// exampleOf shows an entry as it was logged, with any prefix that its instance does not see.
+// exampleOf shows an entry as it was logged, with any prefix that its directive does not see.
 func (a *Audit) exampleOf(i int32, about normalize.Found) Example {
 	d, prefix := a.deciderOf(i), a.redactor.URL(a.prefix(i))
 	r, decision := a.decide(d, i)
@@ -83,7 +83,7 @@ func (a *Audit) shortestExamples(entries []int32, show func(i int32) Example) (e
 // compareExamples puts first those in which a finding is easiest to see.
 func compareExamples(x, y Example) int { return cmp.Or(x.findings-y.findings, x.length-y.length) }
 
-// offerExample keeps the best examples of a finding that is no refusal.
+// offerExample keeps the best examples of a finding that is no rejection.
 func (a *Audit) offerExample(i int32, about normalize.Found, findings int) {
 	kept, rank := a.examples[about], Example{findings: findings, length: len(a.logged(i))}
 	if len(kept) == examplesKept && compareExamples(rank, kept[examplesKept-1]) >= 0 {

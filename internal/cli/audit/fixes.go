@@ -39,7 +39,7 @@ func (a *Audit) fixStep(v *view, instance int) (next *step, leftOut []OtherFix) 
 			keyCount = v.keyCount()
 		}
 		mayAffect := func(i int32) bool {
-			return has(kept[i]) || v.fates[i]&isRefused != 0 || a.entries[i].statuses&gotRedirect != 0
+			return has(kept[i]) || v.effects[i]&isRejected != 0 || a.entries[i].statuses&gotRedirect != 0
 		}
 		for _, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
 			if d.Engine.Rules().Treatment(c, f) != policy.Keep {
@@ -93,7 +93,7 @@ func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint32 {
 }
 
 // weigh says what a fix does, and why that is not enough. Any fix can break a site,
-// so it must pay, and the log must show that the origin takes both spellings for one.
+// so it must pay, and the log must show that the upstream takes both forms for one.
 func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(i int32) bool) (fix OtherFix) {
 	for i := range int32(len(a.entries)) {
 		if a.headAt(i).instance == instance && mayAffect(i) && a.isTreatedOtherwise(i, trial, base) {
@@ -118,7 +118,7 @@ func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(
 
 func (a *Audit) isTreatedOtherwise(i int32, trial, base *view) bool {
 	if base.keys[i] != 0 {
-		return trial.keys[i] != base.keys[i] || trial.fates[i]&isRefused != 0
+		return trial.keys[i] != base.keys[i] || trial.effects[i]&isRejected != 0
 	}
 	instance := a.headAt(i).instance
 	_, before := a.decide(base.deciders[instance], i)

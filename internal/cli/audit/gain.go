@@ -17,7 +17,7 @@ type Gain struct {
 	HitRatioAfter  float64 `json:"hit_ratio_after"`
 }
 
-// A Group is one cache key into which several spellings merge.
+// A Group is one cache key into which several forms merge.
 type Group struct {
 	Canonical string `json:"canonical"`
 	Spellings int    `json:"spellings"`

@@ -36,28 +36,28 @@ func (t *traffic) addStatuses(to Statuses, i int32, kinds statusSet) (sum int) {
 	return sum
 }
 
-// victimsOf returns the requests of some entries that would fare worse for some fates, and how many they are.
-func (a *Audit) victimsOf(v *view, entries []int32, fates fate) (victims Victims, requests int) {
+// victimsOf returns the requests of some entries that would fare worse for some effects, and how many they are.
+func (a *Audit) victimsOf(v *view, entries []int32, effects effect) (victims Victims, requests int) {
 	victims.Statuses = Statuses{}
 	for _, i := range entries {
-		requests += a.addStatuses(victims.Statuses, i, a.harmIn(i, v.fates[i]&fates))
+		requests += a.addStatuses(victims.Statuses, i, a.harmIn(i, v.effects[i]&effects))
 	}
 	victims.Clients, victims.ClientsAreMore = a.countClients(entries)
 	return victims, requests
 }
 
 // harmedBy returns the entries that have such requests.
-func (a *Audit) harmedBy(v *view, fates fate) (entries []int32) {
+func (a *Audit) harmedBy(v *view, effects effect) (entries []int32) {
 	for i := range int32(len(a.entries)) {
-		if a.harmIn(i, v.fates[i]&fates) != 0 {
+		if a.harmIn(i, v.effects[i]&effects) != 0 {
 			entries = append(entries, i)
 		}
 	}
 	return entries
 }
 
-// A Refusal counts the requests that the origin served, and that one finding would refuse.
-type Refusal struct {
+// A Rejection counts the requests that the upstream served, and that one finding would reject.
+type Rejection struct {
 	Finding
 	Victims
 
@@ -66,21 +66,21 @@ type Refusal struct {
 	isByGuard, isDisguised, hasHappened bool
 }
 
-func (a *Audit) reportRefusals(v *view) []Refusal {
+func (a *Audit) reportRejections(v *view) []Rejection {
 	type cause struct {
 		found normalize.Found
 		hint  string
 	}
 	byCause := map[cause][]int32{}
-	for _, i := range a.harmedBy(v, isRefused) {
+	for _, i := range a.harmedBy(v, isRejected) {
 		c := &a.classes[a.entries[i].class]
 		key := cause{c.found[0], c.hint}
 		byCause[key] = append(byCause[key], i)
 	}
-	refusals := []Refusal{}
+	rejections := []Rejection{}
 	for c, entries := range byCause {
-		r := Refusal{Finding: Finding{Finding: c.found.String(), Treatment: c.found.Treatment, Hint: c.hint}}
-		r.Victims, r.Requests = a.victimsOf(v, entries, isRefused)
+		r := Rejection{Finding: Finding{Finding: c.found.String(), Treatment: c.found.Treatment, Hint: c.hint}}
+		r.Victims, r.Requests = a.victimsOf(v, entries, isRejected)
 		r.Examples = a.shortestExamples(entries, func(i int32) Example { return a.exampleOf(i, c.found) })
 		r.isDisguised = c.found.Finding == policy.Disguised
 		d := a.deciderOf(entries[0])
@@ -88,15 +88,15 @@ func (a *Audit) reportRefusals(v *view) []Refusal {
 		r.hasHappened = slices.ContainsFunc(entries, func(i int32) bool {
 			return a.headAt(i).fields.RejectedAs != "" && !a.headAt(i).fields.IsDryRun
 		})
-		refusals = append(refusals, r)
+		rejections = append(rejections, r)
 	}
-	slices.SortFunc(refusals, func(x, y Refusal) int { return compareFindings(x.Finding, y.Finding) })
-	return refusals
+	slices.SortFunc(rejections, func(x, y Rejection) int { return compareFindings(x.Finding, y.Finding) })
+	return rejections
 }
 
 // isGuardsRule reports a finding that preset guard treats otherwise than the default policy.
 func isGuardsRule(f normalize.Found) bool {
-	if f.Component == policy.Header { // a Destination is judged as a target
+	if f.Component == policy.Header { // a Destination is checked as a target
 		f.Component = policy.Path
 	}
 	underGuard := config.GuardRules().Treatment(f.Component, f.Finding)
@@ -114,31 +114,31 @@ type Hazard struct {
 	Meaning string `json:"meaning"`
 
 	isByGuard bool
-	blocked   int // how many of the requests would get round a block
+	blocked   int // how many of the requests would bypass a block
 }
 
 func (a *Audit) reportHazards(v *view) []Hazard {
 	hazards := []Hazard{}
 	for _, row := range hazardTable {
-		entries := a.harmedBy(v, row.fates)
+		entries := a.harmedBy(v, row.effects)
 		if len(entries) == 0 {
 			continue
 		}
-		h := Hazard{Kind: row.kind, Hint: a.hazardHint(v, row.fates), Meaning: row.meaning}
-		h.Victims, h.Requests = a.victimsOf(v, entries, row.fates)
-		h.Examples = a.shortestExamples(entries, func(i int32) Example { return a.hazardExample(v, i, row.fates) })
-		h.isByGuard = row.fates == cutPath && hasGuard(a.deciderOf(entries[0]))
+		h := Hazard{Kind: row.kind, Hint: a.hazardHint(v, row.effects), Meaning: row.meaning}
+		h.Victims, h.Requests = a.victimsOf(v, entries, row.effects)
+		h.Examples = a.shortestExamples(entries, func(i int32) Example { return a.hazardExample(v, i, row.effects) })
+		h.isByGuard = row.effects == cutPath && hasGuard(a.deciderOf(entries[0]))
 		for _, i := range entries {
-			h.blocked += a.requestsThatGot(i, a.harmIn(i, v.fates[i]&row.fates&getsRoundBlock))
+			h.blocked += a.requestsThatGot(i, a.harmIn(i, v.effects[i]&row.effects&bypassesBlock))
 		}
 		hazards = append(hazards, h)
 	}
 	return hazards
 }
 
-// hazardExample shows a conflict from the spelling that failed or was redirected.
-func (a *Audit) hazardExample(v *view, i int32, hazards fate) Example {
-	hazards &= v.fates[i]
+// hazardExample shows a conflict from the form that failed or was redirected.
+func (a *Audit) hazardExample(v *view, i int32, hazards effect) Example {
+	hazards &= v.effects[i]
 	other := v.partners[i]
 	if hazards&mergedWithFailure != 0 {
 		i, other = other, i
@@ -151,16 +151,16 @@ func (a *Audit) hazardExample(v *view, i int32, hazards fate) Example {
 	case hazards&conflicts != 0:
 		e.Other = a.redactor.URL(a.logged(other))
 	}
-	if hazards&(mergedWithFailure|getsRoundBlock) != 0 {
+	if hazards&(mergedWithFailure|bypassesBlock) != 0 {
 		e.Failed, e.Status = rawSpelling, a.bestStatus(i)
-		if v.fates[i]&isChanged == 0 {
+		if v.effects[i]&isChanged == 0 {
 			e.Failed = canonicalSpelling
 		}
 	}
 	return e
 }
 
-// Noise counts the requests that meet a refusal or a hazard, but had failed anyway.
+// Noise counts the requests that meet a rejection or a hazard, but had failed anyway.
 type Noise struct {
 	Requests int            `json:"requests"`
 	Statuses Statuses       `json:"statuses"`
@@ -168,20 +168,20 @@ type Noise struct {
 }
 
 func (a *Audit) reportNoise(v *view) Noise {
-	const anyStatus = isRefused | missedPurge | brokenSignature | growth // the others say what the request got
+	const anyStatus = isRejected | missedPurge | brokenSignature | growth // the others say what the request got
 	noise := Noise{Statuses: Statuses{}, Causes: map[string]int{}}
 	for i := range int32(len(a.entries)) {
-		fates, failed := v.fates[i]&anyStatus, ^served&^v.fates[i].victims()
-		if fates == 0 || a.entries[i].statuses&failed == 0 {
+		effects, failed := v.effects[i]&anyStatus, ^served&^v.effects[i].victims()
+		if effects == 0 || a.entries[i].statuses&failed == 0 {
 			continue
 		}
 		requests := a.addStatuses(noise.Statuses, i, failed)
 		noise.Requests += requests
-		if fates&isRefused != 0 {
+		if effects&isRejected != 0 {
 			noise.Causes[a.classes[a.entries[i].class].found[0].String()] += requests
 		}
 		for _, row := range hazardTable {
-			if fates&row.fates != 0 {
+			if effects&row.effects != 0 {
 				noise.Causes[string(row.kind)] += requests
 			}
 		}
@@ -189,26 +189,26 @@ func (a *Audit) reportNoise(v *view) Noise {
 	return noise
 }
 
-// A Site is the requests for one host.
-type Site struct {
+// HostCounts counts the requests for one host.
+type HostCounts struct {
 	Host     string `json:"host"`
 	Requests int    `json:"requests"`
 	Changed  int    `json:"changed"`
 	Rejected int    `json:"rejected"`
-	Harmed   int    `json:"harmed"` // those that would fare worse, for a refusal or a hazard
+	Harmed   int    `json:"harmed"` // those that would fare worse, for a rejection or a hazard
 }
 
 // reportSites returns no row for a log of one host. Those with most harm come first.
-func (a *Audit) reportSites(v *view) []Site {
-	byHost, byHead := map[string]*Site{}, make([]*Site, len(a.heads))
+func (a *Audit) reportSites(v *view) []HostCounts {
+	byHost, byHead := map[string]*HostCounts{}, make([]*HostCounts, len(a.heads))
 	for i, h := range a.heads {
 		host := logtext.Short(strings.TrimSuffix(strings.ToLower(h.host), "."))
 		if byHost[host] == nil {
-			byHost[host] = &Site{Host: host}
+			byHost[host] = &HostCounts{Host: host}
 		}
 		byHead[i] = byHost[host]
 	}
-	sites := []Site{}
+	sites := []HostCounts{}
 	if len(byHost) < 2 || (len(byHost) == 2 && byHost[""] != nil) {
 		return sites
 	}
@@ -216,17 +216,17 @@ func (a *Audit) reportSites(v *view) []Site {
 		e := &a.entries[i]
 		site, c, requests := byHead[e.head], &a.classes[e.class], int(e.requests)
 		site.Requests += requests
-		site.Harmed += a.requestsThatGot(i, a.harmIn(i, v.fates[i]))
+		site.Harmed += a.requestsThatGot(i, a.harmIn(i, v.effects[i]))
 		if c.isChange() {
 			site.Changed += requests
-		} else if v.fates[i]&isRefused != 0 {
+		} else if v.effects[i]&isRejected != 0 {
 			site.Rejected += requests
 		}
 	}
 	for site := range maps.Values(byHost) {
 		sites = append(sites, *site)
 	}
-	slices.SortFunc(sites, func(x, y Site) int {
+	slices.SortFunc(sites, func(x, y HostCounts) int {
 		return cmp.Or(y.Harmed-x.Harmed, y.Requests-x.Requests, strings.Compare(x.Host, y.Host))
 	})
 	return sites

@@ -13,7 +13,7 @@ import (
 type HazardKind string
 
 const (
-	originRedirect fate = firstHazard << iota
+	originRedirect effect = firstHazard << iota
 	missedPurge
 	brokenSignature
 	growth
@@ -23,13 +23,13 @@ const (
 	// These show only between entries.
 	inferredRedirect
 	mergedWithFailure
-	getsRoundBlock
+	bypassesBlock
 
-	conflicts = inferredRedirect | mergedWithFailure | getsRoundBlock
+	conflicts = inferredRedirect | mergedWithFailure | bypassesBlock
 )
 
 var hazardTable = []struct {
-	fates   fate
+	effects effect
 	kind    HazardKind
 	meaning string
 }{
@@ -40,14 +40,14 @@ var hazardTable = []struct {
 	{missedPurge, "purge", "the purge would miss the cached page"},
 	{brokenSignature, "signature", "the signature would no longer fit the URL"},
 	{growth, "growth", "the URL would grow past 8,000 bytes, which some servers reject"},
-	{mergedWithFailure | getsRoundBlock, "different_answers", "URLs that got different responses would become one"},
+	{mergedWithFailure | bypassesBlock, "different_answers", "URLs that got different responses would become one"},
 	{cutPath, "cut_path", "fix path_param would cut off a part of a path that works"},
 }
 
 // victims returns the statuses of the requests that would fare worse for some
-// fates. A request that the origin refused anyway loses nothing, unless it was meant to be blocked.
-func (f fate) victims() (statuses statusSet) {
-	if f&(isRefused|missedPurge|brokenSignature|growth|differsInReplay) != 0 {
+// effects. A request that the upstream rejected anyway loses nothing, unless it was meant to be blocked.
+func (f effect) victims() (statuses statusSet) {
+	if f&(isRejected|missedPurge|brokenSignature|growth|differsInReplay) != 0 {
 		statuses |= served
 	}
 	if f&(originRedirect|inferredRedirect) != 0 {
@@ -56,20 +56,20 @@ func (f fate) victims() (statuses statusSet) {
 	if f&(cutPath|mergedWithFailure) != 0 {
 		statuses |= gotSuccess
 	}
-	if f&getsRoundBlock != 0 {
+	if f&bypassesBlock != 0 {
 		statuses |= gotBlock
 	}
 	return statuses
 }
 
-// harmIn returns the statuses of an entry's requests that would fare worse for some fates.
-func (a *Audit) harmIn(i int32, f fate) statusSet { return a.entries[i].statuses & f.victims() }
+// harmIn returns the statuses of an entry's requests that would fare worse for some effects.
+func (a *Audit) harmIn(i int32, f effect) statusSet { return a.entries[i].statuses & f.victims() }
 
-// Apache and Tomcat refuse a request line of about 8 KiB.
+// Apache and Tomcat reject a request line of about 8 KiB.
 const longestSafeTarget = 8000
 
 // hazardsOf returns those that show in one entry alone.
-func (a *Audit) hazardsOf(d *decide.Decider, i int32, r decide.Request, decision decide.Decision) (found fate) {
+func (a *Audit) hazardsOf(d *decide.Decider, i int32, r decide.Request, decision decide.Decision) (found effect) {
 	if d == nil || d.Action == policy.ActionPass || decision.Outcome == decide.Passed {
 		return 0
 	}
@@ -97,7 +97,7 @@ func (a *Audit) hazardsOf(d *decide.Decider, i int32, r decide.Request, decision
 	return found
 }
 
-// loopOf returns a logged redirect of an entry to another spelling of the same
+// loopOf returns a logged redirect of an entry to another form of the same
 // canonical form, and the changes by which the policy would undo it.
 func (a *Audit) loopOf(d *decide.Decider, i int32) (location string, undoing []config.Change) {
 	if a.entries[i].statuses&gotRedirect == 0 || len(a.locations[i]) == 0 {
@@ -122,7 +122,7 @@ func (a *Audit) loopOf(d *decide.Decider, i int32) (location string, undoing []c
 	return "", nil
 }
 
-// addedChanges leaves out what the origin has only copied from the request. If it
+// addedChanges leaves out what the upstream has only copied from the request. If it
 // escapes the comma in ?b=x,y&a and keeps the order, it does not insist on that order.
 func addedChanges(inRequest, inLocation []config.Change) []config.Change {
 	copied := map[config.Change]int{}
@@ -141,9 +141,9 @@ func addedChanges(inRequest, inLocation []config.Change) []config.Change {
 	})
 }
 
-func meaningOf(hazards fate) string {
+func meaningOf(hazards effect) string {
 	for _, row := range hazardTable {
-		if hazards&row.fates != 0 {
+		if hazards&row.effects != 0 {
 			return row.meaning
 		}
 	}

@@ -69,7 +69,7 @@ const (
 	noSlash testkit.Settings = "tolerant | fix trailing_slash"
 
 	inQuery, inPath = " # in the query block", " # in the path block"
-	needsPass       = "action pass # in an instance whose matcher takes only these paths"
+	needsPass       = "action pass # in a directive whose matcher takes only these paths"
 )
 
 func TestHazards(t *testing.T) {
@@ -200,8 +200,8 @@ func TestVerdict(t *testing.T) {
 func TestHarmIsApartFromNoise(t *testing.T) {
 	r := auditLines(t, guard, "GET /a%2F# 404 from=192.0.2.# times=50 | GET /a%2F1 200 from=198.51.100.# times=3 | "+
 		"GET /a%2F2 304 from=198.51.100.1 | GET /a%2F2 404 from=192.0.2.99 | GET /%00 400 host=b.test times=60")
-	got := fmt.Sprint(r.Rejected, len(r.Refusals), r.Refusals[0].Requests, r.Refusals[0].Statuses["200"],
-		r.Refusals[0].Statuses["304"], r.Refusals[0].Clients, r.Noise.Requests, r.Noise.Causes, r.Sites)
+	got := fmt.Sprint(r.Rejected, len(r.Rejections), r.Rejections[0].Requests, r.Rejections[0].Statuses["200"],
+		r.Rejections[0].Statuses["304"], r.Rejections[0].Clients, r.Noise.Requests, r.Noise.Causes, r.Sites)
 	want := "115 1 4 3 1 3 111 map[path.encoded_slash:51 path.nul:60] [{a.test 55 0 55 4} {b.test 60 0 60 0}]"
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -218,7 +218,7 @@ func TestClientsPastTheLimitAreALowerBound(t *testing.T) {
 	for i := range clients {
 		add(t, a, accesslog.Request{Method: "GET", Target: "/%00", Client: strconv.Itoa(i)})
 	}
-	got := a.Report(nil, nil).Refusals[0].Victims
+	got := a.Report(nil, nil).Rejections[0].Victims
 	if !got.ClientsAreMore || got.Clients < 790_000 || got.Clients > 800_001 {
 		t.Errorf("got %v", got)
 	}

@@ -30,7 +30,7 @@ func (e Example) site() string {
 	return clip(e.Host, 0, 30)
 }
 
-// hazard shows the spellings that an example of a hazard is about.
+// hazard shows the forms that an example of a hazard is about.
 func (e Example) hazard(width int) string {
 	width -= len(e.site())
 	switch {
@@ -56,7 +56,7 @@ func (e Example) change(width int) string {
 	return sideBySide(e.Raw, " -> ", e.Canonical, width)
 }
 
-// sideBySide shows two spellings, cut around their first difference if need be.
+// sideBySide shows two forms, cut around their first difference if need be.
 func sideBySide(a, between, b string, width int) string {
 	if len(a)+len(between)+len(b) <= width {
 		return a + between + b

@@ -61,7 +61,7 @@ func (a *Audit) reportNext(current *view) Next {
 	return next
 }
 
-// everywhere returns a view in which each instance has one more line.
+// everywhere returns a view in which each directive has one more line.
 func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view {
 	for _, instance := range a.used {
 		v = cmp.Or(a.try(v, instance, line(v.deciders[instance].Settings.Policy)), v)

@@ -90,7 +90,7 @@ func (a *Audit) loggedRejection(d *decide.Decider, fields accesslog.Fields) *dec
 	if found.Finding.UnmarshalText([]byte(finding)) != nil || (hasConfig && !isUnseen) {
 		return nil
 	}
-	hint := config.HintToAdmit(found)
+	hint := config.HintToAllow(found)
 	if found.Finding == policy.Disguised {
 		hint = "run this again with --config, which gives the line for protect"
 	}

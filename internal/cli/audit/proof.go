@@ -9,10 +9,10 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/replay"
 )
 
-// A claim is that one instance's kind of change is harmless.
+// A claim is that one directive's kind of change is harmless.
 type claim struct {
 	instance int
-	change   change
+	change   changeKind
 }
 
 // A need is what the log has of a claim's requests.
@@ -33,14 +33,14 @@ type evidence struct {
 
 	hasMoreClaims bool // than needed holds
 	hasServed     bool // some request did not fail
-	hasForms      bool // an instance with form_body got a POST, whose body no log shows
+	hasForms      bool // a directive with form_body got a POST, whose body no log shows
 }
 
 func (a *Audit) evidenceOf(v *view) evidence {
 	e := evidence{needed: map[claim]need{}}
 	for i := range int32(len(a.entries)) {
 		// A request that failed anyway needs no evidence, unless a rule had blocked it.
-		if statuses := a.entries[i].statuses & (served | gotBlock); statuses != 0 && v.fates[i]&isChanged != 0 {
+		if statuses := a.entries[i].statuses & (served | gotBlock); statuses != 0 && v.effects[i]&isChanged != 0 {
 			for _, kind := range a.changesAt(i) {
 				e.add(claim{a.headAt(i).instance, kind}, statuses, a.requestsThatGot(i, statuses))
 			}
@@ -103,7 +103,7 @@ func (a *Audit) testedBy(i int32, needed map[claim]need) (claims []claim) {
 // half of the sampled pairs. Where it met a login it must have compared them all,
 // since the pages behind that are often another application, such as an admin.
 // They are sorted by finding, with the busiest of each first.
-func (e *evidence) unproven(result *replay.Result) []change {
+func (e *evidence) unproven(result *replay.Result) []changeKind {
 	compared, missed := map[claim]int{}, map[claim]int{}
 	metLogin := false
 	if result != nil {
@@ -120,13 +120,13 @@ func (e *evidence) unproven(result *replay.Result) []change {
 			}
 		}
 	}
-	changes, isListed := []change{}, map[change]bool{}
+	changes, isListed := []changeKind{}, map[changeKind]bool{}
 	for _, c := range e.busiestFirst() {
 		if !isListed[c.change] && (compared[c] < max(missed[c], 1) || (metLogin && missed[c] > 0)) {
 			changes, isListed[c.change] = append(changes, c.change), true
 		}
 	}
-	slices.SortStableFunc(changes, func(x, y change) int {
+	slices.SortStableFunc(changes, func(x, y changeKind) int {
 		findingX, _ := x.parts()
 		findingY, _ := y.parts()
 		return strings.Compare(findingX, findingY)

@@ -11,15 +11,15 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-const everyHazard = ^(isChanged | isRefused)
+const everyHazard = ^(isChanged | isRejected)
 
-// linesToAvoid returns the settings that spare an instance's entries the given
+// linesToAvoid returns the settings that spare a directive's entries the given
 // hazards, and whether some entry can be spared only by action pass.
-func (a *Audit) linesToAvoid(v *view, instance int, hazards fate) (lines []config.Line, needsPass bool) {
+func (a *Audit) linesToAvoid(v *view, instance int, hazards effect) (lines []config.Line, needsPass bool) {
 	var harmed []int32
 	for i := range int32(len(a.entries)) {
-		// The spelling that works loses nothing by an inferred redirect, but it is the one to spare.
-		f := v.fates[i] & hazards
+		// The form that works loses nothing by an inferred redirect, but it is the one to spare.
+		f := v.effects[i] & hazards
 		if (a.harmIn(i, f) != 0 || f&inferredRedirect != 0) && a.headAt(i).instance == instance {
 			harmed = append(harmed, i)
 		}
@@ -27,7 +27,7 @@ func (a *Audit) linesToAvoid(v *view, instance int, hazards fate) (lines []confi
 	lines = v.deciders[instance].LinesToAvoid(func(d *decide.Decider) (all []config.Change) {
 		seen := map[config.Change]bool{}
 		for _, i := range harmed {
-			changes := a.harmfulChanges(d, i, v.fates[i]&hazards)
+			changes := a.harmfulChanges(d, i, v.effects[i]&hazards)
 			if config.NeedsPass(config.LinesToSpare(d.Engine.Rules(), changes)) {
 				needsPass = true
 				continue
@@ -44,7 +44,7 @@ func (a *Audit) linesToAvoid(v *view, instance int, hazards fate) (lines []confi
 	// A signature covers every byte, so no line for one finding would spare the next signed URL.
 	signed, trials := map[string]bool{}, map[string]*decide.Decider{}
 	for _, i := range harmed {
-		if v.fates[i]&hazards&brokenSignature == 0 {
+		if v.effects[i]&hazards&brokenSignature == 0 {
 			continue
 		}
 		if name, ok := a.nameToSign(v.deciders[instance], i, trials); ok {
@@ -60,7 +60,7 @@ func (a *Audit) linesToAvoid(v *view, instance int, hazards fate) (lines []confi
 }
 
 // harmfulChanges returns the changes by which d brings hazards on an entry.
-func (a *Audit) harmfulChanges(d *decide.Decider, i int32, hazards fate) (harmful []config.Change) {
+func (a *Audit) harmfulChanges(d *decide.Decider, i int32, hazards effect) (harmful []config.Change) {
 	if hazards&originRedirect != 0 {
 		_, harmful = a.loopOf(d, i)
 	}
@@ -86,7 +86,7 @@ func lengthens(f normalize.Found) bool {
 	return slices.Contains(lengthening, f.Finding)
 }
 
-func (a *Audit) hazardHint(v *view, hazards fate) string {
+func (a *Audit) hazardHint(v *view, hazards effect) string {
 	var hints []string
 	for _, instance := range a.used {
 		lines, needsPass := a.linesToAvoid(v, instance, hazards)
@@ -100,7 +100,7 @@ func (a *Audit) hazardHint(v *view, hazards fate) string {
 	return strings.Join(slices.Compact(hints), "\n")
 }
 
-// loosensAccess reports a line that keeps a spelling of paths which preset guard would
+// loosensAccess reports a line that keeps a form of paths which preset guard would
 // not let pass, in a config that backs access rules. No rule sees the case of hex digits.
 // It also reports one that lets a parameter repeat.
 func loosensAccess(d *decide.Decider, line config.Line) bool {

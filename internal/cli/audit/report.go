@@ -25,18 +25,18 @@ type Report struct {
 	Formats      []accesslog.FormatSeen `json:"formats"`
 	Warnings     []string               `json:"warnings"`
 
-	Rejected int                    `json:"rejected"`
-	Changed  int                    `json:"changed"`
-	Outcomes map[decide.Outcome]int `json:"outcomes"`
-	Findings []Finding              `json:"findings"`
-	Refusals []Refusal              `json:"refusals"`
-	Hazards  []Hazard               `json:"hazards"`
-	Noise    Noise                  `json:"refused_anyway"`
-	Sites    []Site                 `json:"sites"`
-	Sections []Section              `json:"sections"`
-	Probes   Probes                 `json:"probes"`
+	Rejected   int                    `json:"rejected"`
+	Changed    int                    `json:"changed"`
+	Outcomes   map[decide.Outcome]int `json:"outcomes"`
+	Findings   []Finding              `json:"findings"`
+	Rejections []Rejection            `json:"refusals"`
+	Hazards    []Hazard               `json:"hazards"`
+	Noise      Noise                  `json:"refused_anyway"`
+	Sites      []HostCounts           `json:"sites"`
+	Sections   []Section              `json:"sections"`
+	Probes     Probes                 `json:"probes"`
 
-	UnprovenChanges []change       `json:"unproven_changes"`
+	UnprovenChanges []changeKind   `json:"unproven_changes"`
 	Replay          *replay.Result `json:"replay,omitempty"`
 
 	Gain
@@ -46,7 +46,7 @@ type Report struct {
 
 	Next Next `json:"next"`
 
-	unhandled int // requests that meet no instance
+	unhandled int // requests that meet no directive
 	leftOut   int // of the handler's own log
 	mayBeOurs int // requests that got 400, in a log that does not say from whom
 	evidence  evidence
@@ -88,7 +88,7 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 		Warnings:     append([]string{}, warnings...),
 		Outcomes:     map[decide.Outcome]int{},
 		Findings:     []Finding{},
-		Refusals:     a.reportRefusals(v),
+		Rejections:   a.reportRejections(v),
 		Noise:        a.reportNoise(v),
 		Sites:        a.reportSites(v),
 		evidence:     a.evidenceOf(v),
@@ -106,7 +106,7 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 	}
 	r.Warnings = append(r.Warnings, a.warnings(probes)...)
 	a.reportClasses(r)
-	r.judge()
+	r.setVerdict()
 	return r
 }
 
@@ -114,7 +114,7 @@ func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Repor
 func (a *Audit) unexplainedRejections(v *view) (count int) {
 	for i := range int32(len(a.entries)) {
 		for status, requests := range a.statusesOf(i, gotClientError) {
-			if v.fates[i]&isRefused != 0 && status == http.StatusBadRequest && !isRejectedByDefault(a.request(i)) {
+			if v.effects[i]&isRejected != 0 && status == http.StatusBadRequest && !isRejectedByDefault(a.request(i)) {
 				count += requests
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
-// Replay asks an origin about a sample of the changed requests, and adds the result to the
+// Replay asks an upstream about a sample of the changed requests, and adds the result to the
 // report. It does so even if the replay was stopped, which the error then says.
 func (a *Audit) Replay(
 	ctx context.Context, r *Report, replayer *replay.Replayer, size int, progress func(done, of int),
@@ -41,7 +41,7 @@ func (a *Audit) Replay(
 		v := a.configured()
 		r.Sections, r.Next = a.reportSections(v), a.reportNext(v)
 	}
-	r.judge()
+	r.setVerdict()
 	return err
 }
 
@@ -123,7 +123,7 @@ func (a *Audit) inSampleOrder(picks []pick, e *evidence) []pick {
 }
 
 // pairOf finds what a client must send so that the site, without the handler, gives its upstream
-// the canonical form. It reports false if a rewrite before the instance leaves no such target.
+// the canonical form. It reports false if a rewrite before the directive leaves no such target.
 func (a *Audit) pairOf(i int32) (replay.Pair, bool) {
 	d, page := a.deciderOf(i), a.entries[i].page
 	r, decision := a.decide(d, i)

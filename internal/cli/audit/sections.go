@@ -61,7 +61,7 @@ func (a *Audit) findSections(v *view) {
 		hosts[i] = strings.TrimSuffix(strings.ToLower(h.host), ".")
 	}
 	for _, isDue := range []func(i int32) bool{
-		func(i int32) bool { return a.harmIn(i, v.fates[i]) != 0 }, func(i int32) bool { return a.entries[i].isPage() }, everyEntry,
+		func(i int32) bool { return a.harmIn(i, v.effects[i]) != 0 }, func(i int32) bool { return a.entries[i].isPage() }, everyEntry,
 	} {
 		for i := range int32(len(a.entries)) {
 			if s.of[i] != 0 || !isDue(i) {
@@ -109,7 +109,7 @@ func (a *Audit) reportSections(v *view) []Section {
 	all, examples := make([]Section, len(a.sections.keys)), map[uint16]int32{}
 	for i := range int32(len(a.entries)) {
 		e, id := &a.entries[i], a.sections.of[i]
-		s, harmed := &all[id], a.requestsThatGot(i, a.harmIn(i, v.fates[i]&^differsInReplay))
+		s, harmed := &all[id], a.requestsThatGot(i, a.harmIn(i, v.effects[i]&^differsInReplay))
 		s.Requests, s.Harmed = s.Requests+int(e.requests), s.Harmed+harmed
 		if a.classes[e.class].isChange() {
 			s.Changed += int(e.requests)

@@ -42,7 +42,7 @@ func (r *Report) AboutInput() (sentences []string) {
 }
 
 // Summary says how many requests are rejected, and why.
-func (f Refusal) Summary() string {
+func (f Rejection) Summary() string {
 	text := fmt.Sprintf("%s rejected for %s (%s). %s", counted(f.Requests, "request"), f.Meaning, f.Finding.Finding, f.Victims)
 	if f.isDisguised {
 		text += " This is either an attack that is now stopped, or a legitimate link."
@@ -167,7 +167,7 @@ func (r *Report) AboutAdvice() (sentences []string) {
 	if n.LeavesHazard {
 		sentences = append(sentences, "Some harm remains, since its line needs a matcher of yours or would loosen the config.")
 	}
-	if len(r.Refusals) > 0 {
+	if len(r.Rejections) > 0 {
 		sentences = append(sentences, "The block allows no rejected request. Add the lines above for those that you need.")
 	}
 	if len(n.Settings) == 0 {

@@ -23,7 +23,7 @@ const (
 
 const mostPrefixes = 30 // in one matcher
 
-// splitBySection returns the view with more instances, and a function that takes them away again.
+// splitBySection returns the view with more directives, and a function that takes them away again.
 func (a *Audit) splitBySection(current, withCache, withTracking *view) (v *view, undo func()) {
 	instances, used, oldHeads := a.instances, a.used, map[int32]int32{}
 	v = new(*current)
@@ -72,7 +72,7 @@ func (a *Audit) prefixesApart(instance int, current, withCache, withTracking *vi
 		if !isCounted[id] {
 			isCounted[id], saved[prefix] = true, saved[prefix]+before[id]-after[id]
 		}
-		switch hazards := (current.fates[i] | withCache.fates[i] | withTracking.fates[i]) & everyHazard; {
+		switch hazards := (current.effects[i] | withCache.effects[i] | withTracking.effects[i]) & everyHazard; {
 		case a.harmIn(i, hazards) != 0:
 			roles[prefix] = needsCare
 		case withCache.keys[i] != current.keys[i] && e.statuses&served != 0:
@@ -112,7 +112,7 @@ func (a *Audit) prefixesApart(instance int, current, withCache, withTracking *vi
 // isWorthTheRisk asks a real gain of a fix, since any can break a site.
 func isWorthTheRisk(saved, keys int) bool { return saved >= 10 && 100*saved >= keys }
 
-// directiveFor writes an instance. One for sections repeats all the site's settings, because only
+// directiveFor writes a directive. One for sections repeats all the site's settings, because only
 // the first directive that a request reaches decides.
 func (a *Audit) directiveFor(instance int, settings config.Settings, comments []string) string {
 	prefixes := a.instances[instance].sections

@@ -65,10 +65,10 @@ func (p *page) hint(label, hint string) {
 
 func (r *Report) writeBreaks(p *page) {
 	p.line("\nWhat breaks?")
-	if len(r.Refusals)+len(r.Hazards) == 0 {
+	if len(r.Rejections)+len(r.Hazards) == 0 {
 		p.line("  Nothing in the log: no request that works would be rejected or harmed.")
 	}
-	rejections, tellRest := firstRows(p, r.Refusals, rowsShown+1, "cause")
+	rejections, tellRest := firstRows(p, r.Rejections, rowsShown+1, "cause")
 	for _, f := range rejections {
 		e := f.Examples[0]
 		p.paragraph("  ", f.Summary())

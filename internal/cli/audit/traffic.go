@@ -25,17 +25,17 @@ type traffic struct {
 	hasStatus    bool
 }
 
-// An entry is a distinct request, and what its answers were. It has no pointer,
+// An entry is a distinct request, and what its responses were. It has no pointer,
 // so that the collector need not look at millions of them.
 type entry struct {
-	// The text ends with the target as it reaches its instance, from routedAt on. That is
+	// The text ends with the target as it reaches its directive, from routedAt on. That is
 	// the logged target less a prefix. After any other rewrite, the logged one comes first.
 	text        textRef
 	routedAt    uint32
 	isRewritten bool
 
-	isAltered    bool // by any handler before its instance
-	isRespelled  bool // the log has lost the client's spelling
+	isAltered    bool // by any handler before its directive
+	isRespelled  bool // the log has lost the client's form
 	hasSignature bool // in a parameter
 
 	statuses statusSet
@@ -46,7 +46,7 @@ type entry struct {
 	head     int32
 	class    int32
 	requests uint32
-	storable uint32 // how many of them got an answer that a shared cache may store
+	storable uint32 // how many of them got a response that a shared cache may store
 }
 
 // A head is the part of a request that many share.
@@ -123,7 +123,7 @@ func headerOf(fields accesslog.Fields) http.Header {
 
 func (t *traffic) headAt(i int32) *head { return &t.heads[t.entries[i].head] }
 
-// request returns an entry as it reaches its instance.
+// request returns an entry as it reaches its directive.
 func (t *traffic) request(i int32) decide.Request {
 	e, h := &t.entries[i], t.headAt(i)
 	r := decide.Request{

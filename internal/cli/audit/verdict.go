@@ -21,8 +21,8 @@ const (
 // A reason is a clause, and a sentence that says what to do about it.
 type reason struct{ clause, remedy string }
 
-// judge sets the verdict. The first reason gives the next step.
-func (r *Report) judge() {
+// setVerdict lets the first reason give the next step.
+func (r *Report) setVerdict() {
 	r.UnprovenChanges = r.evidence.unproven(r.Replay)
 	harms, doubts := r.harms(), r.doubts()
 	var reasons []reason
@@ -51,10 +51,10 @@ const (
 func (r *Report) harms() (harms []reason) {
 	harms = slices.Clone(r.movedOut)
 	remedy, rejected := useHints, map[bool]int{}
-	for _, refusal := range r.Refusals {
-		if rejected[refusal.hasHappened] += refusal.Requests; refusal.isByGuard {
+	for _, rejection := range r.Rejections {
+		if rejected[rejection.hasHappened] += rejection.Requests; rejection.isByGuard {
 			remedy = useProtect
-		} else if refusal.isDisguised && remedy == useHints {
+		} else if rejection.isDisguised && remedy == useHints {
 			remedy = mindDisguise
 		}
 	}

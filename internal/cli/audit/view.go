@@ -14,28 +14,28 @@ import (
 
 // A view is the traffic as one choice of settings would treat it.
 type view struct {
-	deciders []*decide.Decider // by instance
+	deciders []*decide.Decider // by directive
 	keys     []uint64          // by entry: the hash of its cache key, or 0 if it has none
-	fates    []fate            // by entry
-	partners map[int32]int32   // of an entry in a conflict: the other spelling
+	effects  []effect          // by entry
+	partners map[int32]int32   // of an entry in a conflict: the other form
 }
 
-// A fate is what becomes of an entry: a set of these bits, and of hazards.
-type fate uint16
+// A effect is what becomes of an entry: a set of these bits, and of hazards.
+type effect uint16
 
 const (
-	isChanged fate = 1 << iota // the host or the target that goes on is another
-	isRefused
+	isChanged effect = 1 << iota // the host or the target that is forwarded is another
+	isRejected
 	firstHazard
 )
 
 // configured returns the view of the config as it is.
 func (a *Audit) configured() *view {
-	v := &view{keys: make([]uint64, len(a.entries)), fates: make([]fate, len(a.entries))}
+	v := &view{keys: make([]uint64, len(a.entries)), effects: make([]effect, len(a.entries))}
 	for _, instance := range a.instances {
 		v.deciders = append(v.deciders, instance.Decider)
 	}
-	a.inParallel(func(i int32) { a.judge(v, a.deciderOf(i), i) })
+	a.inParallel(func(i int32) { a.evaluate(v, a.deciderOf(i), i) })
 	a.findConflicts(v)
 	return v
 }
@@ -63,7 +63,7 @@ func (v *view) id() string {
 	return strings.Join(ids, " ")
 }
 
-// try returns base with more lines for one instance, or nil if they are not valid there or change nothing.
+// try returns base with more lines for one directive, or nil if they are not valid there or change nothing.
 func (a *Audit) try(base *view, instance int, lines ...config.Line) *view {
 	return a.tryOn(everyEntry, base, instance, lines...)
 }
@@ -81,32 +81,32 @@ func (a *Audit) tryOn(mayAffect func(i int32) bool, base *view, instance int, li
 		return nil
 	}
 	if known := a.commonViews[v.id()]; known != nil {
-		v.keys, v.fates, v.partners = known.keys, known.fates, known.partners
+		v.keys, v.effects, v.partners = known.keys, known.effects, known.partners
 		return v
 	}
-	v.keys, v.fates = slices.Clone(base.keys), slices.Clone(base.fates)
+	v.keys, v.effects = slices.Clone(base.keys), slices.Clone(base.effects)
 	a.inParallel(func(i int32) {
 		if a.headAt(i).instance == instance && mayAffect(i) {
-			a.judge(v, d, i)
+			a.evaluate(v, d, i)
 		}
 	})
 	a.findConflicts(v)
 	return v
 }
 
-func (a *Audit) judge(v *view, d *decide.Decider, i int32) {
+func (a *Audit) evaluate(v *view, d *decide.Decider, i int32) {
 	r, decision := a.decide(d, i)
 	if decision.Outcome == decide.Rejected {
-		v.fates[i] = isRefused // it keeps any key that it has, since a refusal is no gain
+		v.effects[i] = isRejected // it keeps any key that it has, since a rejection is no gain
 		return
 	}
-	v.fates[i] = 0
+	v.effects[i] = 0
 	if isChangedBy(decision, r) {
-		v.fates[i] = isChanged
+		v.effects[i] = isChanged
 	}
-	v.fates[i] |= a.hazardsOf(d, i, r, decision)
-	isRefusedToday := a.classes[a.entries[i].class].outcome == decide.Rejected // so it has no key to save
-	if decide.IsRetrieval(r.Method) && decide.NamesResource(r.Method, r.Target) && !isRefusedToday {
+	v.effects[i] |= a.hazardsOf(d, i, r, decision)
+	isRejectedToday := a.classes[a.entries[i].class].outcome == decide.Rejected // so it has no key to save
+	if decide.IsRetrieval(r.Method) && decide.NamesResource(r.Method, r.Target) && !isRejectedToday {
 		v.keys[i] = hash(a.keyOf(i, decision))
 	}
 }
@@ -157,11 +157,11 @@ const savesTooFew objection = "it saves too few keys"
 // objectionTo compares a trial with the view that it started from.
 func (a *Audit) objectionTo(trial, base *view) objection {
 	for i := range int32(len(a.entries)) {
-		before, after := base.fates[i], trial.fates[i]
+		before, after := base.effects[i], trial.effects[i]
 		switch {
-		case before&^after&isRefused != 0:
+		case before&^after&isRejected != 0:
 			return "it allows a request that is rejected today"
-		case after&^before&isRefused != 0:
+		case after&^before&isRejected != 0:
 			return "it adds a rejection"
 		case a.harmIn(i, after&^before) != 0:
 			return objection("it adds a hazard: " + meaningOf(after&^before))
@@ -173,7 +173,7 @@ func (a *Audit) objectionTo(trial, base *view) objection {
 // avoidsHazard reports whether some request meets a hazard under base, and not under trial.
 func (a *Audit) avoidsHazard(trial, base *view) bool {
 	for i := range int32(len(a.entries)) {
-		if a.harmIn(i, base.fates[i]&^trial.fates[i]) != 0 {
+		if a.harmIn(i, base.effects[i]&^trial.effects[i]) != 0 {
 			return true
 		}
 	}

@@ -49,7 +49,7 @@ func (d *directive) listed() (entries []string) {
 func findDirectives(s *routes.Site, reach int, isLate map[*routes.Handler]bool) (all []*directive) {
 	var deciding []*directive
 	for _, step := range s.Steps {
-		if !step.IsInstance() {
+		if !step.IsDirective() {
 			continue
 		}
 		d := &directive{Step: step, isLate: isLate[step.Handler]}

@@ -18,15 +18,15 @@ import (
 
 // A remedy is one change to the config. The bypasses that it closes are one problem.
 type remedy struct {
-	change    change
+	fix       fix
 	directive *directive
 	rule      *rule
 }
 
-type change int
+type fix int
 
 const (
-	reviveRule change = iota
+	reviveRule fix = iota
 	keepEndings
 	ignoreCase
 	blockPaths
@@ -41,17 +41,17 @@ var writers = [...]func(*site, []bypass) (advice, hint string){
 func (b bypass) remedy() remedy {
 	switch {
 	case b.kind == DeadRule:
-		return remedy{change: reviveRule, rule: b.rule}
+		return remedy{fix: reviveRule, rule: b.rule}
 	case b.isPlain && b.canonical != b.atDirective:
-		return remedy{change: keepEndings, directive: b.directive}
+		return remedy{fix: keepEndings, directive: b.directive}
 	case b.sent == strings.ToUpper(b.plain.path) && (protect.IsPattern(b.plain.pattern) || (b.directive != nil && b.directive.isLate)):
-		return remedy{change: ignoreCase, rule: b.rule} // protect would not tell it from the plain path
+		return remedy{fix: ignoreCase, rule: b.rule} // protect would not tell it from the plain path
 	case b.isPlain || !b.isStoppedByListing():
-		return remedy{change: blockPaths}
+		return remedy{fix: blockPaths}
 	case b.directive == nil:
-		return remedy{change: addDirective}
+		return remedy{fix: addDirective}
 	}
-	return remedy{change: listPaths, directive: b.directive}
+	return remedy{fix: listPaths, directive: b.directive}
 }
 
 func (s *site) reportBypasses() {
@@ -64,9 +64,9 @@ func (s *site) reportBypasses() {
 		}
 	}
 	for _, r := range remedies {
-		advice, hint := writers[r.change](s, groups[r])
+		advice, hint := writers[r.fix](s, groups[r])
 		first := groups[r][0]
-		if r.change == reviveRule {
+		if r.fix == reviveRule {
 			hint += "\n# Then run check again, to have the rule itself checked."
 		}
 		s.report(Problem{

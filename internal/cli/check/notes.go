@@ -67,7 +67,7 @@ func (s *site) isNamed(entry string, sent example) (isNamed bool) {
 // noteUnknownMatchers is about the routes that the examples could not be sent through.
 func (s *site) noteUnknownMatchers() {
 	for _, step := range s.Steps {
-		if len(s.rules) == 0 || isInBranch(step.Position) || (!step.Serves() && step.Name != "rewrite" && !step.IsInstance()) {
+		if len(s.rules) == 0 || isInBranch(step.Position) || (!step.Serves() && step.Name != "rewrite" && !step.IsDirective()) {
 			continue
 		}
 		s.eachMatcherAround(step.Position, func(m *matcher, _ bool) {

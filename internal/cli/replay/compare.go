@@ -12,7 +12,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/decide"
 )
 
-// A Kind is what differs between two answers.
+// A Kind is what differs between two responses.
 type Kind string
 
 // The kinds, in the order in which they are looked for.
@@ -27,15 +27,15 @@ const (
 	mismatched Kind = "mismatched"
 )
 
-// answers holds all that each spelling has got, in order.
+// answers holds all that each form has got, in order.
 type answers struct{ raw, canonical []answer }
 
-// compare finds the spellings the same as soon as any answer to one is like any
+// compare finds the forms the same as soon as any response to one is like any
 // answer to the other, because two backends may take turns. Only the Kind,
 // Detail and Excerpt of the result are set.
 func (p Pair) compare(got answers) Difference {
 	expected := slices.DeleteFunc(slices.Clone(got.raw), func(a answer) bool { return a.status != got.raw[0].status })
-	var alike []answer // the canonical form's answers whose head is like one of those
+	var alike []answer // the canonical form's responses whose head is like one of those
 	for _, canonical := range got.canonical {
 		i := slices.IndexFunc(expected, func(raw answer) bool { return p.compareHeads(raw, canonical).Kind == same })
 		switch {
@@ -65,14 +65,14 @@ func (p Pair) compareHeads(raw, canonical answer) Difference {
 		return Difference{Kind: kind, Detail: fmt.Sprintf(format, args...)}
 	}
 	rawLeadsTo, canonicalLeadsTo := p.leadsTo(raw, p.Logged), p.leadsTo(canonical, p.Canonical)
-	getsRoundBlock := IsBlock(raw.status) && canonical.status < http.StatusBadRequest
+	bypassesBlock := IsBlock(raw.status) && canonical.status < http.StatusBadRequest
 	switch {
-	case StatusClass(raw.status) == 4 && !getsRoundBlock:
+	case StatusClass(raw.status) == 4 && !bypassesBlock:
 		return Difference{Kind: same} // it cannot fare worse
 	case p.isSentBack(canonical):
-		return differs(Status, "%s, then %d to another spelling", statusText(raw), canonical.status)
+		return differs(Status, "%s, then %d to another form", statusText(raw), canonical.status)
 	case rawLeadsTo == p.Canonical && StatusClass(canonical.status) == 2:
-		return Difference{Kind: same} // the origin itself sends this spelling to the canonical page
+		return Difference{Kind: same} // the upstream itself sends this form to the canonical page
 	case raw.status != canonical.status:
 		return differs(Status, "%s, then %s", statusText(raw), statusText(canonical))
 	case rawLeadsTo != canonicalLeadsTo && !p.areEchoesAlike(rawLeadsTo, canonicalLeadsTo):
@@ -98,7 +98,7 @@ func (p Pair) compareBodies(raw, canonical []answer) Difference {
 	switch {
 	case slices.ContainsFunc(rawTexts, func(text string) bool { return slices.Contains(canonicalTexts, text) }):
 		return Difference{Kind: same}
-	case len(rawTexts) < 2 || len(canonicalTexts) < 2: // one answer does not show what varies
+	case len(rawTexts) < 2 || len(canonicalTexts) < 2: // one response does not show what varies
 		return Difference{Kind: unstable}
 	}
 	kind, rawAt, canonicalAt := compareTexts(rawTexts, canonicalTexts, isPartial)
@@ -116,7 +116,7 @@ func (p Pair) compareBodies(raw, canonical []answer) Difference {
 
 func statusText(a answer) string {
 	if a.status == 0 {
-		return "no answer"
+		return "no response"
 	}
 	return strconv.Itoa(a.status)
 }
@@ -129,7 +129,7 @@ func (p Pair) shownLocation(a answer) string {
 	return p.Decider.Redactor.URL(p.scrubber.Replace(a.header.Get("Location")))
 }
 
-// isSentBack reports that the origin redirects the canonical form to another spelling of it.
+// isSentBack reports that the upstream redirects the canonical form to another form of it.
 func (p Pair) isSentBack(canonical answer) bool {
 	if !decide.IsRedirect(canonical.status) {
 		return false
@@ -139,7 +139,7 @@ func (p Pair) isSentBack(canonical answer) bool {
 	return p.Decider.UpstreamRedirect(x).IsLoop
 }
 
-// leadsTo returns the canonical form of where a redirect leads, or "" for another answer.
+// leadsTo returns the canonical form of where a redirect leads, or "" for another response.
 func (p Pair) leadsTo(a answer, from string) string {
 	if !decide.IsRedirect(a.status) {
 		return ""
@@ -158,7 +158,7 @@ func (a answer) storage() cachecontrol.Storage { return cachecontrol.StorageOf(a
 
 // isWorseCaching passes over a canonical form that may be cached for longer. That
 // is what an application's preset is for, since MediaWiki gives its full lifetime
-// only to its own spelling. It does count if a list of names removed data, which may have
+// only to its own form. It does count if a list of names removed data, which may have
 // been the pair that turns the cache off.
 func (p Pair) isWorseCaching(before, after cachecontrol.Storage) bool {
 	const countdown = cachecontrol.Storage(5 * time.Second) // an Expires draws nearer between requests

@@ -80,7 +80,7 @@ func addField(header http.Header, field string) error {
 	return nil
 }
 
-// newScrubber hides the values of the operator's fields where an origin repeats
+// newScrubber hides the values of the operator's fields where an upstream repeats
 // them: whole, or a part such as one cookie's value.
 func newScrubber(header http.Header) *strings.Replacer {
 	const shortest = 4 // the 1 of "DNT: 1" is in many a page

@@ -30,14 +30,14 @@ func (c Cause) Remedy() string { return causeTexts[c].remedy }
 
 var causeTexts = map[Cause]struct{ meaning, remedy string }{
 	NeedsLogin: {"the pages need a login", "Replay with a session: --header 'Cookie: ...'."},
-	NeedsHTTPS: {"the origin redirects to HTTPS", "Replay against the site's https:// address."},
-	WrongHost:  {"the origin serves another host", "Check ORIGIN, and give --host if the log has no host."},
+	NeedsHTTPS: {"the upstream redirects to HTTPS", "Replay against the site's https:// address."},
+	WrongHost:  {"the upstream serves another host", "Check the address, and give --host if the log has no host."},
 	StrippedPrefix: {
 		"a stripped prefix, the wrong host, or pages hidden without a login",
 		"Replay against the site itself, with --header 'Cookie: ...' if it has logins.",
 	},
-	OtherPage:  {"the pages are far smaller than in the log", "Check ORIGIN, or replay with a session."},
-	OtherCause: {"the origin fails, or has changed since the log", "Check ORIGIN, and replay a recent log."},
+	OtherPage:  {"the pages are far smaller than in the log", "Check the address, or replay with a session."},
+	OtherCause: {"the upstream fails, or has changed since the log", "Check the address, and replay a recent log."},
 }
 
 // A Mismatch counts the logged targets that got the wrong status for one cause, and shows the first.
@@ -63,7 +63,7 @@ func IsBlock(status int) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotAcceptable
 }
 
-// mismatchOf returns "" if the logged target got what the log has. Two spellings
+// mismatchOf returns "" if the logged target got what the log has. Two forms
 // of a page that is not there would be alike, and prove nothing.
 func (p Pair) mismatchOf(a answer) Cause {
 	if a.isCaddysDefault() && !p.WasEmpty {
@@ -82,7 +82,7 @@ func (p Pair) mismatchOf(a answer) Cause {
 	return ""
 }
 
-// isFarSmaller reports an answer such as "Please sign in" in place of the page. It can only be
+// isFarSmaller reports a response such as "Please sign in" in place of the page. It can only be
 // told from below, because a logged size may be that of the compressed page.
 func (p Pair) isFarSmaller(a answer) bool {
 	const smallestPage = 2000 // some logs count the header too

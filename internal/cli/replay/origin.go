@@ -28,7 +28,7 @@ const (
 
 // An origin is the only place that a replay connects to.
 //
-// Requests are written by hand, because net/http would respell the target. That
+// Requests are written by hand, because net/http would normalize the target. That
 // also leaves no way for a proxy variable, a redirect or a cookie to take part.
 type origin struct {
 	url       *url.URL
@@ -67,7 +67,7 @@ type answer struct {
 	isUnreadable bool
 }
 
-var errCannotConnect = errors.New("cannot connect to the origin")
+var errCannotConnect = errors.New("cannot connect to the upstream")
 
 func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeLimit)
@@ -80,13 +80,13 @@ func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, 
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	// An origin may answer and close before it has read a long target, so only the answer counts.
+	// An upstream may answer and close before it has read a long target, so only the response counts.
 	fmt.Fprint(conn, o.request(scheme, host, target))
 	wire := bufio.NewReader(io.LimitReader(conn, headLimit+2*bodyLimit))
 	for {
 		res, err := http.ReadResponse(wire, nil) //nolint:bodyclose // Close would read to the end; conn is closed
 		if ctx.Err() != nil {
-			return answer{}, fmt.Errorf("no answer within %v", o.timeLimit)
+			return answer{}, fmt.Errorf("no response within %v", o.timeLimit)
 		}
 		if err != nil {
 			return answer{}, errors.New("it closed the connection, or does not speak HTTP") // err may quote its bytes
@@ -115,7 +115,7 @@ func (o *origin) request(scheme, host, target string) string {
 	return text.String() + "\r\n"
 }
 
-// readBody decodes gzip, which some origins send without being asked.
+// readBody decodes gzip, which some upstreams send without being asked.
 func readBody(res *http.Response) (body []byte, err error) {
 	var decoded io.Reader = res.Body
 	switch strings.ToLower(res.Header.Get("Content-Encoding")) {
@@ -130,7 +130,7 @@ func readBody(res *http.Response) (body []byte, err error) {
 	return io.ReadAll(io.LimitReader(decoded, bodyLimit))
 }
 
-// dial checks an HTTPS origin's certificate against the site's name, as a proxy in front of it would.
+// dial checks an HTTPS upstream's certificate against the site's name, as a proxy in front of it would.
 func (o *origin) dial(ctx context.Context, host string) (net.Conn, error) {
 	if o.url.Scheme == "http" {
 		return new(net.Dialer).DialContext(ctx, "tcp", o.address)

@@ -1,4 +1,4 @@
-// Package replay asks an origin whether it answers a logged URL and its
+// Package replay asks an upstream whether it answers a logged URL and its
 // canonical form alike.
 package replay
 
@@ -27,7 +27,7 @@ type Pair struct {
 	Scheme   string // as logged, or ""
 	Status   int    // as logged, or 0
 	Size     int    // the smallest that the log has for the page, or 0
-	WasEmpty bool   // the log shows an answer with no body
+	WasEmpty bool   // the log shows a response with no body
 
 	scrubber *strings.Replacer
 }
@@ -46,7 +46,7 @@ type Result struct {
 
 	kinds []Kind // by pair
 
-	// These count the pairs that had not failed in the log. Any origin can give a 404.
+	// These count the pairs that had not failed in the log. Any upstream can give a 404.
 	working, workingCompared int
 }
 
@@ -81,7 +81,7 @@ func (r *Result) addMismatch(p Pair, got answer) {
 	slices.SortStableFunc(r.Mismatches, func(a, b Mismatch) int { return b.URLs - a.URLs })
 }
 
-// A Difference is a pair that the origin answers differently.
+// A Difference is a pair that the upstream answers differently.
 type Difference struct {
 	Kind      Kind     `json:"kind"`
 	Raw       string   `json:"raw"`
@@ -94,7 +94,7 @@ type Difference struct {
 	Pair int `json:"-"` // its index
 }
 
-// A Replayer talks to one origin, one request at a time.
+// A Replayer talks to one upstream, one request at a time.
 type Replayer struct {
 	origin   *origin
 	scrubber *strings.Replacer
@@ -102,7 +102,7 @@ type Replayer struct {
 	lastSent time.Time
 
 	hasAnswered bool
-	failures    int // in a row: no answer, 429 or 5xx
+	failures    int // in a row: no response, 429 or 5xx
 }
 
 // New returns a Replayer that sends at most rate requests a second, each with this header.
@@ -116,7 +116,7 @@ func New(address string, rate float64, header http.Header) (*Replayer, error) {
 	return &Replayer{origin: o, scrubber: newScrubber(header), interval: interval}, err
 }
 
-// Run replays the pairs. If it is stopped, by ctx or by a failing origin, it
+// Run replays the pairs. If it is stopped, by ctx or by a failing upstream, it
 // returns what it has found and says why.
 func (r *Replayer) Run(ctx context.Context, pairs []Pair, progress func(done int)) (Result, error) {
 	result := Result{Mismatches: []Mismatch{}, Differences: []Difference{}}
@@ -153,10 +153,10 @@ func (r *Replayer) Run(ctx context.Context, pairs []Pair, progress func(done int
 
 // rounds gives the order of the requests after the first, which is for the logged
 // target. L is that target again, and C the canonical one. A later round confirms
-// a difference. Its order is another, so that no spelling keeps meeting one backend.
+// a difference. Its order is another, so that no form keeps meeting one backend.
 var rounds = []string{"CL", "CCL", "LCCL"}
 
-// ask returns what the origin makes of a pair, and its first answer.
+// ask returns what the upstream makes of a pair, and its first response.
 func (r *Replayer) ask(ctx context.Context, p Pair) (found Difference, first answer, err error) {
 	first, err = r.get(ctx, p.Scheme, p.Request.Host, p.Logged)
 	switch {
@@ -188,7 +188,7 @@ func (r *Replayer) ask(ctx context.Context, p Pair) (found Difference, first ans
 	return found, first, nil
 }
 
-// One page that is broken in both spellings is no outage.
+// One page that is broken in both forms is no outage.
 const mostFailures = 9
 
 // get fails only if the replay must stop.
@@ -217,9 +217,9 @@ func (r *Replayer) get(ctx context.Context, scheme, host, target string) (answer
 	case r.failures < mostFailures:
 		return got, nil
 	case err != nil:
-		return got, fmt.Errorf("the origin has stopped answering: %w", err)
+		return got, fmt.Errorf("the upstream has stopped responding: %w", err)
 	}
-	return got, fmt.Errorf("the origin keeps answering 429 or 5xx, last %d; try a lower --rate", got.status)
+	return got, fmt.Errorf("the upstream keeps responding with 429 or 5xx, last %d; try a lower --rate", got.status)
 }
 
 func (p Pair) described(d Difference) Difference {

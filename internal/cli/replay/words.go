@@ -29,7 +29,7 @@ func wordsOf(text string) (words []word) {
 	return words
 }
 
-// A side is the answers to one spelling, each as its words.
+// A side is the responses to one form, each as its words.
 type side [][]word
 
 func sideOf(texts []string) (s side) {
@@ -39,7 +39,7 @@ func sideOf(texts []string) (s side) {
 	return s
 }
 
-// noteVarying adds the words that do not stand equally often in every answer.
+// noteVarying adds the words that do not stand equally often in every response.
 func (s side) noteVarying(varies map[string]bool) {
 	count := func(words []word) map[string]int {
 		counts := map[string]int{}
@@ -90,9 +90,9 @@ func firstDifference(a, b []word, isPartial bool) int {
 	return -1
 }
 
-// compareTexts leaves out the words that vary between the answers to one spelling,
+// compareTexts leaves out the words that vary between the responses to one form,
 // such as a clock or a nonce. It returns same, unstable, or Body and where the
-// first answer of each side differs.
+// first response of each side differs.
 func compareTexts(rawTexts, canonicalTexts []string, isPartial bool) (kind Kind, rawAt, canonicalAt int) {
 	raw, canonical := sideOf(rawTexts), sideOf(canonicalTexts)
 	varies, rawCount, canonicalCount := map[string]bool{}, len(raw[0]), len(canonical[0])

@@ -14,12 +14,12 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/rawurl"
 )
 
-// A trip follows one input through the routes. At a matcher that it cannot
+// A traversal follows one input through the routes. At a matcher that it cannot
 // answer, it goes both ways.
-type trip struct {
+type traversal struct {
 	*Router
 	input    Input
-	hostname string        // the input's host without its port, in small letters
+	hostname string        // the input's host without its port, in lowercase
 	request  *http.Request // is set to a position before each use
 	repl     *caddy.Replacer
 	server   *server
@@ -44,8 +44,8 @@ type visit struct {
 	at    position
 }
 
-func newTrip(r *Router, in Input) *trip {
-	t := &trip{Router: r, input: in, repl: caddy.NewReplacer()}
+func newTraversal(r *Router, in Input) *traversal {
+	t := &traversal{Router: r, input: in, repl: caddy.NewReplacer()}
 	t.hostname = strings.ToLower((&url.URL{Host: in.Host}).Hostname())
 	request := &http.Request{Method: in.Method, Host: in.Host, URL: parseTarget(in.Target), Header: http.Header{}}
 	if in.Scheme == "https" {
@@ -55,7 +55,7 @@ func newTrip(r *Router, in Input) *trip {
 	return t
 }
 
-// parseTarget also takes what Go's servers refuse, which another server's log may hold.
+// parseTarget also takes what Go's servers reject, which another server's log may hold.
 func parseTarget(target string) *url.URL {
 	if u, err := url.ParseRequestURI(target); err == nil {
 		return u
@@ -64,7 +64,7 @@ func parseTarget(target string) *url.URL {
 	return &url.URL{Path: rawurl.Decode(path), RawQuery: query}
 }
 
-func (t *trip) tryServers(servers []*server) {
+func (t *traversal) tryServers(servers []*server) {
 	for _, t.server = range servers {
 		t.visited = map[visit]bool{}
 		routes := t.server.Routes
@@ -75,11 +75,11 @@ func (t *trip) tryServers(servers []*server) {
 	}
 }
 
-func (t *trip) moveTo(at position) {
+func (t *traversal) moveTo(at position) {
 	t.request.Method, t.request.URL, t.request.RequestURI = at.method, parseTarget(at.target), at.target
 }
 
-func (t *trip) throughRoutes(routes []*Route, at position, next func(position)) {
+func (t *traversal) throughRoutes(routes []*Route, at position, next func(position)) {
 	if len(routes) == 0 {
 		next(at)
 		return
@@ -124,7 +124,7 @@ func matters(route *Route) bool {
 	})
 }
 
-func (t *trip) lack(needs []need) {
+func (t *traversal) lack(needs []need) {
 	for _, n := range needs {
 		if !slices.Contains(t.lacks, string(n)) {
 			t.lacks = append(t.lacks, string(n))
@@ -132,7 +132,7 @@ func (t *trip) lack(needs []need) {
 	}
 }
 
-func (t *trip) throughHandlers(handlers []*Handler, at position, next func(position)) {
+func (t *traversal) throughHandlers(handlers []*Handler, at position, next func(position)) {
 	if len(handlers) == 0 {
 		next(at)
 		return
@@ -141,10 +141,10 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 	switch {
 	case h == nil:
 		rest(at)
-	case h.IsInstance() && !h.IsLive():
+	case h.IsDirective() && !h.IsLive():
 		at.dryRun = t.arrivalAt(h, at)
 		rest(at)
-	case h.IsInstance():
+	case h.IsDirective():
 		t.arrive(t.arrivalAt(h, at))
 	case h.Name == "subroute":
 		t.throughRoutes(h.routes, at, rest)
@@ -166,7 +166,7 @@ func (t *trip) throughHandlers(handlers []*Handler, at position, next func(posit
 	}
 }
 
-func (t *trip) invoke(h *Handler, at position, next func(position)) {
+func (t *traversal) invoke(h *Handler, at position, next func(position)) {
 	outside, call := at.invoked, fmt.Sprintf(" %p ", h)
 	if strings.Contains(outside, call) { // it would never end
 		return
@@ -178,7 +178,7 @@ func (t *trip) invoke(h *Handler, at position, next func(position)) {
 	})
 }
 
-func (t *trip) rewrite(h *Handler, at position, next func(position)) {
+func (t *traversal) rewrite(h *Handler, at position, next func(position)) {
 	t.hasReadTarget = true
 	if lacks := t.unmet(placeholderNeeds(h.JSON())); len(lacks) > 0 {
 		t.lack(lacks)
@@ -191,18 +191,18 @@ func (t *trip) rewrite(h *Handler, at position, next func(position)) {
 	next(at)
 }
 
-func (t *trip) arrivalAt(instance *Handler, at position) Arrival {
+func (t *traversal) arrivalAt(instance *Handler, at position) Arrival {
 	return Arrival{instance, at.target, at.target != t.input.Target || at.method != t.input.Method}
 }
 
-// endAtDryRun ends a way that has met no live instance. It counts only if a dry run has seen the request.
-func (t *trip) endAtDryRun(at position) {
+// endAtDryRun ends a way that has met no enforcing directive. It counts only if a dry run has seen the request.
+func (t *traversal) endAtDryRun(at position) {
 	if at.dryRun.Instance != nil {
 		t.arrive(at.dryRun)
 	}
 }
 
-func (t *trip) arrive(a Arrival) {
+func (t *traversal) arrive(a Arrival) {
 	if !slices.Contains(t.arrivals, a) {
 		t.arrivals = append(t.arrivals, a)
 	}

@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// This file is "Protected paths" of docs/rules.md, done by trying every reading.
+// This file is "Protected paths" of docs/rules.md, done by trying every interpretation.
 
 // A reading is what a server has made of a path, and which of the steps with limits it took.
 type reading struct {
@@ -55,7 +55,7 @@ var (
 	scriptEnd = regexp.MustCompile(`(?i)\.php`)
 )
 
-// next returns the readings that one more step makes.
+// next returns the interpretations that one more step makes.
 func (r reading) next() (all []reading) {
 	add := func(path string) *reading {
 		all = append(all, r)
@@ -155,7 +155,7 @@ func isHonestLink(exact, inside string, list []string) bool {
 	})
 }
 
-// judge says whether the rules refuse a path, and whether the engine, which may refuse more, is free to.
+// judge says whether the rules reject a path, and whether the engine, which may reject more, is free to.
 func (all readings) judge(list []string) (mustRefuse, mayRefuse bool) {
 	given := all[0].path
 	list = slices.DeleteFunc(slices.Clone(list), hasWildcard)

@@ -106,7 +106,7 @@ func TestErrorRoutesStillAnswerARefusal(t *testing.T) {
 		Expect(t, "the access log", e.OneEntry(t, AccessLogger).Request.URI, "/api/v1/a%00")
 	}
 
-	// Another site's error routes say nothing about this one's.
+	// Another site's handle_errors routes say nothing about this one's.
 	e.Move(t)
 	e.Load(t, Adapt(t, fmt.Sprintf("http://example.com:%s {\ncanonicalize\nhandle_errors {\n%s\n}\n}\n"+
 		"http://other.test:%[1]s {\nhandle_errors {\nreverse_proxy %[3]s\n}\n}",
