@@ -63,7 +63,7 @@ func HintForDisguise(d normalize.Disguise) string {
 	switch {
 	case entry != "" && !(logtext.Redactor{}).HasSecret(entry):
 		return Line{TopLevel, "protect", []string{entry}}.String() + " # " + d.String() +
-			"; this line allows it, and a rule with Caddy's path matcher covers it already"
+			"; add this line to allow it, since a rule with Caddy's path matcher covers it too"
 	case d.Climbs():
 		return d.String() + "; a link without the .. is needed, or a directive without protect for that route"
 	}

@@ -1,5 +1,5 @@
 // Package protect finds the paths that could bypass an access rule, because a server
-// may interpret them otherwise than the rule does. docs/rules.md lists what servers do.
+// may interpret them otherwise than the rule does. docs/findings.md lists what servers do.
 //
 // The interpretations of a path are too many to try one by one, so all are followed at once.
 //

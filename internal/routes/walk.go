@@ -33,9 +33,6 @@ type Block struct {
 	last        int      // the order of the last position in it
 }
 
-// Inside returns the position of a request that has just entered the block.
-func (b *Block) Inside() Position { return Position{b, b.Start.order} }
-
 // mostInvoked limits the steps of a site that has invoke. Named routes that each
 // invoke the next one twice would otherwise make their number double with each.
 const mostInvoked = 2000

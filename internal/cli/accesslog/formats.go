@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// A formatName is what reports and docs/logs.md call a format.
+// A formatName is what reports and docs/commands.md call a format.
 type formatName string
 
 const (

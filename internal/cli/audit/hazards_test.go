@@ -162,7 +162,7 @@ func TestVerdict(t *testing.T) {
 		want         audit.Verdict
 		reason, next string
 	}{
-		"default fixes":       {cache, "GET /%61?b=%c3%a9 200 | GET /%7e 0", audit.Safe, "default fixes", "enforce"},
+		"default fixes":       {cache, "GET /%61?b=%c3%a9 200 | GET /%7e 0", audit.Safe, "known to be harmless", "enforce"},
 		"tracking parameters": {"tolerant | fix tracking_param", "GET /?gclid=1 200", audit.Safe, "", ""},
 		"a preset's escape": {
 			cache, "GET /%40panel 200", audit.Unproven, `path.needless_escape for "@"`, "--replay",

@@ -92,8 +92,10 @@ func TestAnOutageIsNoBlock(t *testing.T) {
 func TestAdviceBySection(t *testing.T) {
 	const shop = "GET /shop2/#?a&b 200 times=12 | GET /shop2/#?b&a 200 times=12 | "
 	for lines, want := range map[string]string{
-		shop + "GET /docs/a 200":                                   "canonicalize { preset cache }",
-		shop + "GET /data/a?temp&distinct() 200":                   "@shop2_section path /shop2/* canonicalize @shop2_section { preset cache } canonicalize",
+		shop + "GET /docs/a 200":                 "canonicalize { preset cache }",
+		shop + "GET /data/a?temp&distinct() 200": "@shop2_section path /shop2/* canonicalize @shop2_section { preset cache } canonicalize",
+		shop + "GET /data/a?temp&distinct() 200 | GET /?gclid=# 200 times=2": "@shop2_section path /shop2/* canonicalize @shop2_section " +
+			"{ preset cache query { fix tracking_param } } canonicalize { query { fix tracking_param } }",
 		"GET /a?x&y 200 | GET /a?y&x 200 | GET /p# 200 times=4000": "canonicalize",
 		"GET /#?a&b 200 times=12 | GET /#?b&a 200 times=12 | GET /data/a?temp&distinct() 200": "" +
 			"@data_section path /data/* canonicalize @data_section canonicalize { preset cache }",

@@ -43,6 +43,9 @@ func (a *Audit) reportNext(current *view) Next {
 	defer undo()
 	var advised *view
 	advised, next.Settings, next.OtherFixes = a.advise(current)
+	for _, instance := range a.used[len(sites):] {
+		advised = a.withSitesTracking(advised, instance, sites)
+	}
 	next.WithAdvice, next.WorkingWithAdvice = advised.keyCount(), a.pageCount(advised)
 	next.LeavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
 	for _, site := range sites {

@@ -18,14 +18,18 @@ func (r *Report) Headline() string {
 
 // AboutInput says what was read.
 func (r *Report) AboutInput() (sentences []string) {
-	sentences = append(sentences, fmt.Sprintf("Audited %s under policy %s.", counted(r.Requests, "request"), r.Policy))
+	name := "your policy (id " + r.Policy + ")"
+	if r.Policy == defaults.PolicyID {
+		name = "the default policy"
+	}
+	sentences = append(sentences, fmt.Sprintf("Audited %s under %s.", counted(r.Requests, "request"), name))
 	for _, f := range r.Formats {
 		lacks := ""
 		if len(f.Lacks) > 0 {
 			names := strings.NewReplacer("location", "Location header", "spelling", "percent-encoding")
 			lacks = ", which does not record the " + names.Replace(config.List(f.Lacks))
 		}
-		sentences = append(sentences, fmt.Sprintf("Read %s in the format %q%s.", comma(f.Requests), f.Name, lacks))
+		sentences = append(sentences, fmt.Sprintf("Read %s in the format %q%s.", counted(f.Requests, "line"), f.Name, lacks))
 	}
 	if r.unhandled > 0 {
 		sentences = append(sentences, fmt.Sprintf("No canonicalize directive gets %s of them.", comma(r.unhandled)))
@@ -65,7 +69,7 @@ func (f Finding) Summary() string {
 func (s Section) Summary() string {
 	var parts []string
 	if s.Harmed > 0 {
-		parts = append(parts, fmt.Sprintf("%s of %s rejected or harmed", comma(s.Harmed), counted(s.Requests, "request")))
+		parts = append(parts, fmt.Sprintf("%s of %s fare worse", comma(s.Harmed), counted(s.Requests, "request")))
 	}
 	if s.Differences > 0 {
 		parts = append(parts, counted(s.Differences, "URL")+" with another response in the replay")
@@ -125,13 +129,13 @@ func (r *Report) AboutGain() (sentences []string) {
 		return []string{"No gain: this traffic has " + counted(r.DistinctBefore, "cache key") + ", with or without the policy."}
 	}
 	if add("All URLs", r.Gain); r.Working != r.Gain && r.Working.Cacheable > 0 {
-		add("Those that work", r.Working)
+		add("URLs that work", r.Working)
 	}
 	if r.Storable != nil && r.Storable.Cacheable > 0 && *r.Storable != r.Working && *r.Storable != r.Gain {
-		add("Those a cache may store", *r.Storable)
+		add("URLs that a cache may store", *r.Storable)
 	}
 	g := r.Groups[0]
-	text := fmt.Sprintf("The largest group has %d forms of %s", g.Spellings, clip(g.Canonical, 0, 60))
+	text := fmt.Sprintf("Most merged: %d URLs become %s", g.Spellings, clip(g.Canonical, 0, 60))
 	if 100*(r.DistinctBefore-r.DistinctAfter) < r.DistinctBefore {
 		text = "The gain is small. " + text
 	}
@@ -153,12 +157,12 @@ func (r *Report) AboutAdvice() (sentences []string) {
 	for _, split := range n.Params[:min(len(n.Params), rowsShown)] {
 		name := fmt.Sprintf("%s (%s%s", split.Name, map[bool]string{true: "at least "}[n.ParamsAreShort], counted(split.Keys, "key"))
 		if split.Compared > 0 {
-			name += fmt.Sprintf("; %s of %s got the same ETag or size", comma(split.SameAnswer), comma(split.Compared))
+			name += fmt.Sprintf("; it made no difference to the ETag or length in %s of %s cases", comma(split.SameAnswer), comma(split.Compared))
 		}
 		names = append(names, name+")")
 	}
 	if names != nil {
-		sentences = append(sentences, "The parameters that add most keys are "+config.List(names)+". Keep any that selects the page.")
+		sentences = append(sentences, "The parameters that add most keys are "+config.List(names)+". If your upstream ignores one, you can remove it with drop.")
 	}
 	if len(n.Timestamps) > 0 {
 		sentences = append(sentences, fmt.Sprintf("The parameter %s holds timestamps. It may be there to get a fresh response, so it is kept.",
@@ -168,11 +172,17 @@ func (r *Report) AboutAdvice() (sentences []string) {
 		sentences = append(sentences, "Some harm remains, since its line needs a matcher of yours or would loosen the config.")
 	}
 	if len(r.Rejections) > 0 {
-		sentences = append(sentences, "The block allows no rejected request. Add the lines above for those that you need.")
+		sentences = append(sentences, "The config below still rejects the requests listed above. Add the line for each that you need.")
+	}
+	if n.Caddyfile == "" {
+		return append(sentences, "No other setting would help.")
 	}
 	if len(n.Settings) == 0 {
-		return append(sentences, "The log speaks for no further setting.")
+		return append(sentences, "No other setting would help, so this is your directive as it is:")
 	}
-	return append(sentences, fmt.Sprintf("This block leaves %s, %s of them for URLs that work. Paste it, and audit again with --replay:",
-		counted(n.WithAdvice, "key"), comma(n.WorkingWithAdvice)))
+	if strings.Contains("\n"+n.Caddyfile, "\n@") {
+		sentences = append(sentences, "Some paths need other settings than the rest, so they get a directive of their own.")
+	}
+	return append(sentences, fmt.Sprintf("The config below leaves %s of %s, %s of them for URLs that work. Paste it, and audit again with --replay:",
+		comma(n.WithAdvice), counted(r.DistinctBefore, "key"), comma(n.WorkingWithAdvice)))
 }

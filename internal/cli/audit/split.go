@@ -124,3 +124,18 @@ func (a *Audit) directiveFor(instance int, settings config.Settings, comments []
 }
 
 func addCache(p policy.Policy) config.Line { return config.AddPreset(p, policy.Cache) }
+
+// withSitesTracking removes tracking parameters in sections of their own too, if their
+// site does and that is harmless. The next campaign may well lead there.
+func (a *Audit) withSitesTracking(v *view, instance int, sites []int) *view {
+	isItsSite := func(site int) bool { return a.instances[site].Number == a.instances[instance].Number }
+	site := v.deciders[sites[slices.IndexFunc(sites, isItsSite)]]
+	if site.Engine.Rules().Treatment(policy.Query, policy.TrackingParam) != policy.Fix ||
+		!isKeptByDefault(v.deciders[instance].Settings.Policy, policy.Query, policy.TrackingParam) {
+		return v
+	}
+	if trial := a.try(v, instance, fixTracking); trial != nil && a.objectionToFix(trial, v, instance) == "" {
+		return trial
+	}
+	return v
+}

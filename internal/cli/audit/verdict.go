@@ -44,7 +44,7 @@ const (
 	useProtect = "Name the paths that have access rules with protect, in place of preset guard, " +
 		"and audit again. caddy canonicalize check writes that line."
 	mindDisguise = "Look at the ambiguous paths below. Each is either an attack that protect stops, or a legitimate link. " +
-		"Allow only the links."
+		"Add a line below to your directive only for a URL that your own pages or clients use."
 	useHints = "Add the lines below for the requests that you need, and audit again."
 )
 
@@ -177,7 +177,7 @@ func (r *Report) unprovenDoubt() reason {
 
 // grounds says what a safe verdict rests on.
 func (r *Report) grounds() []reason {
-	grounds := []reason{{"no request in this log would fare worse", "Enforce this config, if you have not yet. To see it at work first, add dry_run."}}
+	grounds := []reason{{"no request in this log would fare worse", "Enforce this config, if you have not yet. With dry_run, it only logs what it would do."}}
 	compared := 0
 	if r.Replay != nil {
 		compared, _ = r.Replay.Working()
@@ -187,9 +187,9 @@ func (r *Report) grounds() []reason {
 		clause := "the upstream gave the same response to both forms of " + counted(compared, "working URL")
 		grounds = append(grounds, reason{clause: clause})
 	case r.Changed > 0:
-		grounds = append(grounds, reason{clause: "those that work get only default fixes, or lose tracking parameters"})
+		grounds = append(grounds, reason{clause: "the changes to working URLs are of kinds that are known to be harmless"})
 		if r.Replay == nil {
-			grounds[0].remedy = "To ask the upstream too, run this again with --replay. Then try dry_run, and enforce."
+			grounds[0].remedy = "To ask the upstream too, run this again with --replay and your site's address. Then enforce the config."
 		}
 	}
 	return grounds
