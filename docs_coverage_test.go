@@ -13,7 +13,6 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/audit"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/config"
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
-	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
 // These tests fail on something that the code has and the manual lacks.
@@ -42,7 +41,7 @@ func TestManualHasEverySetting(t *testing.T) {
 	for _, block := range []config.Block{config.TopLevel, config.PathBlock, config.QueryBlock} {
 		settings = append(settings, config.Subdirectives(block)...)
 	}
-	for _, page := range []string{"docs/configuration.md", "caddyfile.go"} {
+	for _, page := range []string{"docs/directive.md", "caddyfile.go"} {
 		syntax := matches(t, `(?s)(canonicalize \[<matcher>\].*?origin_redirects)`, testkit.Read(t, page))[0]
 		for _, name := range settings {
 			if !strings.Contains(syntax, name) {
@@ -51,11 +50,12 @@ func TestManualHasEverySetting(t *testing.T) {
 		}
 	}
 	for _, name := range config.ParamSettings() {
-		if !strings.Contains(testkit.Read(t, "docs/parameters.md"), "\n| `"+name) {
-			t.Errorf("docs/parameters.md lacks %s", name)
+		if !strings.Contains(testkit.Read(t, "docs/directive.md"), "\n| `"+name) {
+			t.Errorf("docs/directive.md lacks %s", name)
 		}
 	}
-	expectSameNames(t, "settings", documented(t, "| setting | default |"), settings)
+	bullets := matches(t, "(?m)^- \\*\\*(`.*?)\\*\\* ", testkit.Read(t, "docs/directive.md"))
+	expectSameNames(t, "settings", matches(t, backticked, strings.Join(bullets, " ")), settings)
 }
 
 // jsonNames returns the names of a type's JSON members, at any depth.
@@ -80,9 +80,9 @@ func jsonNames(t reflect.Type, seen map[reflect.Type]bool) (names []string) {
 
 func TestManualHasEveryJSONName(t *testing.T) {
 	for page, root := range map[string]reflect.Type{
-		"docs/configuration.md": reflect.TypeFor[Handler](), "docs/audit.md": reflect.TypeFor[audit.Report](),
+		"docs/directive.md": reflect.TypeFor[Handler](), "docs/commands.md": reflect.TypeFor[audit.Report](),
 	} {
-		section := matches(t, `(?s)## JSON\n(.*?)(?:\n## |$)`, testkit.Read(t, page))[0]
+		section := matches(t, `(?s)## JSON(?: of the audit)?\n(.*?)(?:\n## |$)`, testkit.Read(t, page))[0]
 		for _, name := range jsonNames(root, map[reflect.Type]bool{}) {
 			if !strings.Contains(section, `"`+name+`"`) && !strings.Contains(section, "`"+name+"`") {
 				t.Errorf("%s lacks the JSON name %s", page, name)
@@ -127,17 +127,6 @@ func TestManualHasEveryFlag(t *testing.T) {
 			if !strings.Contains(manual(t), "`"+flag) {
 				t.Errorf("the manual lacks %s", flag)
 			}
-		}
-	}
-}
-
-func TestManualSaysWhatEveryFixCanBreak(t *testing.T) {
-	risks := testkit.Read(t, "docs/risks.md")
-	for _, f := range policy.Findings() {
-		hasFix := slices.Contains(f.Treatments(), policy.Fix)
-		isOnItsOwnPage := slices.Contains(config.ParamSettings(), f.Setting())
-		if hasFix && !isOnItsOwnPage && !strings.Contains(risks, "`fix "+f.String()+"`") {
-			t.Errorf("docs/risks.md lacks fix %s", f)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func pages(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return append(names, "README.md")
+	return append(names, "README.md", "CONTRIBUTING.md", "CHANGELOG.md")
 }
 
 func manual(t *testing.T) string {
@@ -82,34 +82,63 @@ func loadJSON(text []byte) error {
 	return cmp.Or(caddy.StrictUnmarshalJSON(text, &h), h.Check())
 }
 
+// treatmentsOf writes a finding's treatments in a component, with the default in bold.
+func treatmentsOf(rules *policy.Rules, c policy.Component, f policy.Finding) string {
+	var names []string
+	for _, treatment := range f.Treatments() {
+		if names = append(names, treatment.String()); treatment == rules.Treatment(c, f) {
+			names[len(names)-1] = "**" + treatment.String() + "**"
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// expectExample takes a cell such as "`query drop cb`: `/?cb` → `/`". Without an arrow, the URL must be rejected.
+func expectExample(t *testing.T, f policy.Finding, cell string) {
+	t.Helper()
+	setting, example, hasSetting := strings.Cut(cell, "`: `")
+	if !hasSetting {
+		setting, example = "reject "+f.String(), cell
+	}
+	input, want, isFixed := strings.Cut(example, "` → `")
+	if isFixed && !hasSetting {
+		setting = "fix " + f.String()
+	}
+	res, err := engine(t, "tolerant | "+setting).Reference(input)
+	found := slices.Collect(res.Findings.All())
+	if rejection, ok := errors.AsType[*normalize.Error](err); ok {
+		found = []normalize.Found{rejection.Found}
+	}
+	if res.Canonical != want || !slices.ContainsFunc(found, func(found normalize.Found) bool { return found.Finding == f }) {
+		t.Errorf("%s: %s gives %q and %v", f, input, res.Canonical, found)
+	}
+}
+
 func TestManualFindings(t *testing.T) {
-	rules := engine(t, "tolerant").Rules()
-	var want []string
-	for _, f := range policy.Findings() {
-		var in, treatments []string
-		byDefault := rules.Treatment(policy.Target, f)
-		for i, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
-			if treatment := rules.Treatment(c, f); treatment != 0 {
-				in, byDefault = append(in, "PQH"[i:i+1]), cmp.Or(byDefault, treatment)
+	rules, listed := engine(t, "tolerant").Rules(), 0
+	for header, components := range map[string][]policy.Component{
+		"path and query": {policy.Path, policy.Query}, "path": {policy.Path}, "query": {policy.Query},
+		"host": {policy.Host}, "whole URL": {policy.Target},
+	} {
+		for _, row := range rows(t, "| finding in the "+header+" |") {
+			var f policy.Finding
+			if err := f.UnmarshalText([]byte(row[0])); err != nil {
+				t.Fatal(err)
 			}
-		}
-		for _, treatment := range f.Treatments() {
-			name := treatment.String()
-			if treatment == byDefault {
-				name = "**" + name + "**"
+			for _, c := range []policy.Component{policy.Path, policy.Query, policy.Host} {
+				if (rules.Treatment(c, f) != 0) != slices.Contains(components, c) {
+					t.Errorf("the manual is wrong about whether %s occurs in the %s", f, c)
+				}
 			}
-			treatments = append(treatments, name)
+			if want := treatmentsOf(rules, components[0], f); row[3] != want || row[4] == "" {
+				t.Errorf("%s: the manual has %q and the risk %q, the code %q", f, row[3], row[4], want)
+			}
+			expectExample(t, f, row[2])
+			listed++
 		}
-		want = append(want, fmt.Sprint(f, in, treatments, f.Remedy()))
 	}
-	table := rows(t, "| finding | in |")
-	if len(table) != len(want) {
-		t.Fatalf("the manual has %d findings, the code %d", len(table), len(want))
-	}
-	for i, row := range table {
-		if got := fmt.Sprintf("%s [%s] [%s]%s", row[0], row[1], row[3], strings.ReplaceAll(row[4], "`", "")); got != want[i] {
-			t.Errorf("the manual has %q, the code %q", got, want[i])
-		}
+	if listed != len(policy.Findings()) {
+		t.Errorf("the manual has %d findings, the code %d", listed, len(policy.Findings()))
 	}
 	for _, row := range rows(t, "| mode | `bad_escape`") {
 		rules := engine(t, row[0]).Rules()
@@ -147,7 +176,7 @@ func TestManualPunctuation(t *testing.T) {
 					return strings.TrimSuffix(strings.TrimPrefix(res.Canonical, place.before), "y")
 				}
 				want := map[string]string{
-					"raw": c + c, "escaped": escape + escape, "as sent": c + escape, "separator": c + escape, "+` becomes `%20": "%20" + escape,
+					"raw": c + c, "encoded": escape + escape, "as sent": c + escape, "separator": c + escape, "+` becomes `%20": "%20" + escape,
 				}[cell]
 				if got := result(c) + result(escape); got != want || strings.Contains(place.separators, c) != (cell == "separator") {
 					t.Errorf("%s, column %d: the manual says %q, the code gives %q", c, column+1, cell, got)
@@ -214,7 +243,7 @@ func TestManualLinks(t *testing.T) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !strings.Contains(strings.NewReplacer(" ", "-", "`", "", "'", "").Replace(strings.ToLower(testkit.Read(t, target))), "#-"+link[2]+"\n") {
+			} else if link[2] != "" && !strings.Contains(strings.NewReplacer(" ", "-", "`", "", "'", "", ".", "", "/", "", ",", "", ":", "").Replace(strings.ToLower(testkit.Read(t, target))), "#-"+link[2]+"\n") {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// This file is docs/parameters.md, written the slow way. Each step takes and returns written parameters.
+// This file is docs/directive.md, written the slow way. Each step takes and returns written parameters.
 
 // ruleFor returns the most specific rule with a finding for a decoded name.
 func (r *reference) ruleFor(f policy.Finding, name string) (best policy.ParamRule, ok bool) {

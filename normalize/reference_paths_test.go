@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// This file is "Protected paths" of docs/rules.md, done by trying every interpretation.
+// This file is "Protected paths" of docs/findings.md, done by trying every interpretation.
 
 // A reading is what a server has made of a path, and which of the steps with limits it took.
 type reading struct {

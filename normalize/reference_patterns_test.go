@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// This file is "Wildcards" of docs/rules.md, done by trying every interpretation.
+// This file is "Wildcards" of docs/findings.md, done by trying every interpretation.
 
 func hasWildcard(entry string) bool {
 	return entry == "*" || strings.Contains(strings.TrimSuffix(entry, "*"), "*")

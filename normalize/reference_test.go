@@ -13,7 +13,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// reference is the rules of docs/rules.md written the slow, obvious way. It
+// reference is the rules of docs/findings.md written the slow, obvious way. It
 // shares no code with the engine, and it goes on past a rejection.
 type reference struct {
 	rules  *policy.Rules

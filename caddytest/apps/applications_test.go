@@ -13,7 +13,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-// A new application is a row here, its set-up function, and a row in docs/applications.md.
+// A new application is a row here, its set-up function, and a row in docs/recipes.md.
 var applications = []struct {
 	name  string
 	setUp func(*testing.T) application
@@ -56,7 +56,7 @@ const (
 	cacheBlock = "preset cache\nfix tracking_param"
 )
 
-// TestApplications compares what a user gets with and without the handler, as docs/applications.md describes.
+// TestApplications compares what a user gets with and without the handler, as docs/recipes.md describes.
 func TestApplications(t *testing.T) {
 	manual := readApplicationsPage(t)
 	Expect(t, "rows in the manual", len(manual), len(applications))
@@ -201,7 +201,7 @@ func describeDifference(target string, got, want PageResult) string {
 	return fmt.Sprintf("%s: got %s, %.100q; want %s, %.100q", target, got, got.Text[from:], want, want.Text[from:])
 }
 
-// An applicationRow is what docs/applications.md says of one application.
+// An applicationRow is what docs/recipes.md says of one application.
 type applicationRow struct {
 	version, protect, cacheBlock string
 	isBrokenByCache              bool
@@ -211,13 +211,13 @@ type applicationRow struct {
 // or links to a section that has a block.
 func readApplicationsPage(t *testing.T) map[string]applicationRow {
 	t.Helper()
-	page, rows := testkit.Read(t, "docs/applications.md"), map[string]applicationRow{}
+	page, rows := testkit.Read(t, "docs/recipes.md"), map[string]applicationRow{}
 	row := regexp.MustCompile("(?m)^\\| (\\S+) \\| [a-z ]*([\\d.]+) \\| `(.*?)` \\| " +
 		"(?:`(preset \\w+)`|\\[.*?#(.*?)\\)) \\|")
 	for _, cells := range row.FindAllStringSubmatch(page, -1) {
 		r := applicationRow{version: cells[2], protect: cells[3], cacheBlock: cells[4] + "\nfix tracking_param"}
 		if cells[4] == "" {
-			heading := regexp.MustCompile("(?is)\n## " + strings.ReplaceAll(cells[5], "-", " ") + "\n.*")
+			heading := regexp.MustCompile("(?is)\n## " + strings.NewReplacer("-", " ", "js", `\.js`).Replace(cells[5]) + "\n.*")
 			section := heading.FindString(page)
 			block := regexp.MustCompile("(?s)```caddyfile\ncanonicalize {\n(.*?)\n}\n```").FindStringSubmatch(section)
 			Expect(t, "a block for "+cells[1], block != nil, true)
