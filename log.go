@@ -95,7 +95,7 @@ func (h *Handler) logFollowed(res *result, location string) {
 	if h.Log == config.LogOff {
 		return
 	}
-	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the origin's redirect to another form")
+	entry, skipped := h.checkLog(zapcore.WarnLevel, h.changeLimit, "followed the upstream's redirect to another form of the URL")
 	if entry == nil {
 		return
 	}

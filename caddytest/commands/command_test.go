@@ -137,7 +137,7 @@ func TestExplain(t *testing.T) {
        ^^^   path.encoded_slash
 
 path.unescaped at offset 1: a character that must be percent-encoded
-  Fixed, which escapes it. To change that: in the path block, reject unescaped
+  Fixed, which percent-encodes it. To change that: in the path block, reject unescaped
 
 path.control at offset 1: a control character, such as a line break
   Kept. To change that: in the path block, reject control

@@ -145,7 +145,7 @@ func TestReplayStopsForAFailingOrigin(t *testing.T) {
 	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
 		origin := StartMockOrigin(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 		report := AuditOf(t, manyChangedURLs(50), ReplayFlags(origin.Address)...)
-		expectFailure(t, report.CommandResult, "keeps answering 429 or 5xx")
+		expectFailure(t, report.CommandResult, "keeps responding with 429 or 5xx")
 		Expect(t, "verdict and requests", fmt.Sprint(report.Verdict, len(origin.Take())), "unproven9")
 	}
 	expectFailure(t, AuditOf(t, manyChangedURLs(1), ReplayFlags(FreeAddress(t))...).CommandResult,

@@ -46,7 +46,7 @@ func TestAnInstanceThatCanNeverRunWarns(t *testing.T) {
 		})
 	}
 	got := validate(t, "http://a.test {\ncanonicalize\nhandle /api/* {\ncanonicalize strict\n}\n}")
-	for _, part := range []string{`"level":"warn"`, `path [\"/api/*\"]`, "give it a narrower matcher"} {
+	for _, part := range []string{`"level":"warn"`, `path [\"/api/*\"]`, "with a narrower matcher"} {
 		Expect(t, part, strings.Contains(got, part), true)
 	}
 }

@@ -20,7 +20,7 @@ type view struct {
 	partners map[int32]int32   // of an entry in a conflict: the other form
 }
 
-// A effect is what becomes of an entry: a set of these bits, and of hazards.
+// An effect is what becomes of an entry: a set of these bits, and of hazards.
 type effect uint16
 
 const (
