@@ -52,7 +52,7 @@ func TestTheAuditOfALiveSiteKnowsOurOwnRejections(t *testing.T) {
 }
 
 func TestTheHTMLReportInABrowser(t *testing.T) {
-	chromium, dir := Program(t, "chromium"), t.TempDir()
+	dir := t.TempDir()
 	const hostile = `/%61"><script>document.title='RAN'</script><img/src=/fetched>?token=hunter2`
 	log := CombinedLine("GET", "/a%00<b>bold</b>") + fmt.Sprintf(`{"request":{"client_ip":"203.0.113.77","method":"GET",`+
 		`"host":"<img src=/fetched>","uri":%q},"status":200,"size":1}`+"\n", hostile)
@@ -64,7 +64,7 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 	Must(t, err)
 	WriteFile(t, dir, "lax.html", strings.Replace(string(page), "Content-Security-Policy", "None", 1))
 	for _, name := range []string{"/report.html", "/lax.html"} {
-		dom := RunProgram(t, []string{"HOME=" + t.TempDir()}, "", chromium, "--headless", "--no-sandbox", "--disable-gpu",
+		dom := RunProgram(t, []string{"HOME=" + t.TempDir()}, "", "chromium", "--headless", "--no-sandbox", "--disable-gpu",
 			"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 			"--dump-dom", "http://"+server.Address+name)
 		ExpectEqual(t, "requests", server.TakeTargets(), []string{name})
