@@ -162,10 +162,13 @@ func TestAuditOfACrawledSite(t *testing.T) {
 			site := start(t)
 			site.crawl(t)
 
-			advice := site.audit(t, "canonicalize", "", false).Next.Caddyfile
-			t.Logf("%d pages; the advice is\n%s", len(site.targets), advice)
-			Expect(t, "the advice goes beyond the default", strings.Contains(advice, "preset cache"), true)
-			ExpectEqual(t, "what the advice breaks", site.brokenBy(t, advice), nil)
+			// So short a log shows too little gain for the preset, which is advised only where it is planned.
+			for _, planned := range []string{"canonicalize", CachePreset} {
+				advice := site.audit(t, planned, "", false).Next.Caddyfile
+				t.Logf("%d pages; the advice is\n%s", len(site.targets), advice)
+				Expect(t, "the advice has the preset", strings.Contains(advice, "preset cache"), planned == CachePreset)
+				ExpectEqual(t, "what the advice breaks", site.brokenBy(t, advice), nil)
+			}
 
 			breaking := 0
 			for _, fix := range []string{"trailing_slash", "empty_value", "path_param", "repeated_slash"} {
