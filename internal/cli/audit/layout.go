@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	screenWidth = terminal.Width
-	barWidth    = 30
+	screenWidth  = terminal.Width
+	screenHeight = 55
+	barWidth     = 30
 )
 
 // page collects the lines of a report.

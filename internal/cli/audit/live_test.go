@@ -113,6 +113,12 @@ func TestSectionsAreBounded(t *testing.T) {
 	}
 }
 
+func TestASectionIsNamedAsInAURL(t *testing.T) {
+	if got := auditLines(t, "", "GET /CAF%c3%a9/a 200").Sections[0].Prefix; got != "/caf%C3%A9/" {
+		t.Error(got)
+	}
+}
+
 func TestScannersAreBounded(t *testing.T) {
 	r := auditLines(t, "", "GET / 200 from=c# times=201000")
 	if !r.Probes.IsIncomplete || !strings.Contains(r.Text(), "too many clients") {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -123,7 +124,7 @@ func (a *Audit) reportSections(v *view) []Section {
 	}
 	for id, key := range a.sections.keys {
 		s := &all[id]
-		s.Host, s.Prefix = logtext.Short(key.host), a.redactor.URL(key.prefix)
+		s.Host, s.Prefix = logtext.Short(key.host), a.redactor.URL((&url.URL{Path: key.prefix}).EscapedPath())
 		s.KeysSaved, s.Keys, s.FailedKeys = before[id]-after[id], after[id], after[id]-pages[id]
 		if i, ok := examples[uint16(id)]; ok {
 			s.Example = new(a.exampleOf(i, append(slices.Clip(a.classes[a.entries[i].class].found), noFinding)[0]))

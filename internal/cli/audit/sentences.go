@@ -157,7 +157,7 @@ func (r *Report) AboutAdvice() (sentences []string) {
 	for _, split := range n.Params[:min(len(n.Params), rowsShown)] {
 		name := fmt.Sprintf("%s (%s%s", split.Name, map[bool]string{true: "at least "}[n.ParamsAreShort], counted(split.Keys, "key"))
 		if split.Compared > 0 {
-			name += fmt.Sprintf("; it made no difference to the ETag or length in %s of %s cases", comma(split.SameAnswer), comma(split.Compared))
+			name += fmt.Sprintf("; same ETag or size in %s of %s pairs", comma(split.SameAnswer), comma(split.Compared))
 		}
 		names = append(names, name+")")
 	}

@@ -6,14 +6,23 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/cli/replay"
 )
 
 const rowsShown = 3 // of each list; --json and --html have them all
 
-// Text returns the report on about one screen, with the verdict first.
+// Text returns the report on about one screen, with the verdict first. Harmless changes give way to what breaks.
 func (r *Report) Text() string {
+	for findings := rowsShown; ; findings-- {
+		if text := r.textWith(findings); findings == 0 || strings.Count(text, "\n") <= screenHeight {
+			return text
+		}
+	}
+}
+
+func (r *Report) textWith(mostFindings int) string {
 	var p page
 	p.paragraph("", r.Headline())
 	p.paragraph("", "Next: "+r.NextStep)
@@ -23,7 +32,7 @@ func (r *Report) Text() string {
 	}
 	r.writeBreaks(&p)
 	r.writeSections(&p)
-	r.writeChanges(&p)
+	r.writeChanges(&p, mostFindings)
 	p.section("What do I gain?", r.AboutGain())
 	p.section("What next?", r.AboutAdvice())
 	if r.Next.Caddyfile != "" {
@@ -42,7 +51,9 @@ func (p *page) section(heading string, sentences []string) {
 // firstRows returns the rows that fit the screen, and a function that says how many did not.
 func firstRows[T any](p *page, all []T, most int, noun string) (shown []T, tellRest func()) {
 	return all[:min(len(all), most)], func() {
-		if len(all) > most {
+		if most == 0 && len(all) > 0 {
+			p.line("  --html and --json list %s.", counted(len(all), noun))
+		} else if len(all) > most {
 			p.line("  and %s, which --html and --json list", counted(len(all)-most, "more "+noun))
 		}
 	}
@@ -117,7 +128,7 @@ func (r *Report) writeReplay(p *page) {
 			continue
 		}
 		p.paragraph("  ", fmt.Sprintf("%s got another %s in the canonical form, such as: %s", counted(counts[d.Kind], "URL"), d.Kind, d.Detail))
-		p.change(d.Raw, d.Canonical, 0)
+		p.change(d.Raw, d.Canonical)
 		if d.Excerpt != "" {
 			p.paragraph("      ", d.Excerpt)
 		}
@@ -127,16 +138,14 @@ func (r *Report) writeReplay(p *page) {
 }
 
 // change shows two forms of a URL on one line, or else on two, from a little before they differ.
-func (p *page) change(raw, canonical string, focus int) {
+func (p *page) change(raw, canonical string) {
 	const width = screenWidth - 9
-	switch same, _ := sameEnds(raw, canonical); {
-	case canonical == "" || canonical == raw:
-		p.line("      %s", clip(raw, focus, width))
-	case len(raw+canonical) < width:
+	if len(raw+canonical) < width {
 		p.line("      %s -> %s", raw, canonical)
-	default:
-		p.line("      %s\n   -> %s", clip(raw, same, width), clip(canonical, same, width))
+		return
 	}
+	same, _ := sameEnds(raw, canonical)
+	p.line("      %s\n   -> %s", clip(raw, same, width), clip(canonical, same, width))
 }
 
 // writeSections names those that are harmed or differ, unless the log has no other.
@@ -145,21 +154,27 @@ func (r *Report) writeSections(p *page) {
 	if len(hit) == 0 || len(r.Sections) == 1 {
 		return
 	}
-	p.line("\nWhere?")
+	p.line("  By section, with an example:")
 	hit, tellRest := firstRows(p, hit, 20, "section")
 	for _, s := range hit {
-		p.paragraph("  ", clip(s.Name(), 0, 60)+": "+s.Summary())
-		p.change(s.Example.Raw, s.Example.Canonical, s.Example.focus)
+		const leastForExample = 30
+		head := "      " + clip(s.Name(), 0, 32) + ": " + s.Summary()
+		if room := screenWidth - utf8.RuneCountInString(head) - 1; room >= leastForExample {
+			p.line("%s %s", head, clip(s.Example.Raw, s.Example.focus, room))
+		} else {
+			p.paragraph("      ", head)
+			p.line("        %s", clip(s.Example.Raw, s.Example.focus, screenWidth-8))
+		}
 	}
 	tellRest()
 }
 
-func (r *Report) writeChanges(p *page) {
+func (r *Report) writeChanges(p *page, mostFindings int) {
 	p.line("\nWhat changes?")
 	for _, o := range r.OutcomeRows() {
 		p.line("  %-12s %10s %6s  %s", o.Outcome, comma(o.Requests), percent(o.Share), bar(o.Share))
 	}
-	findings, tellRest := firstRows(p, r.Findings, rowsShown, "finding")
+	findings, tellRest := firstRows(p, r.Findings, mostFindings, "finding")
 	for _, f := range findings {
 		p.paragraph("  ", f.Summary())
 		p.line("      %s", f.Examples[0].change(screenWidth-6))
