@@ -23,19 +23,19 @@ import (
 )
 
 type auditOptions struct {
-	asJSON bool
-	page   string
-	origin string
-	sample int
-	rate   float64
-	header []string
+	asJSON   bool
+	page     string
+	replayAt string
+	sample   int
+	rate     float64
+	header   []string
 }
 
 func (o *auditOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.asJSON, "json", false, "Print the report as JSON")
 	flags.StringVar(&o.page, "html", "", "Also write the report to this file, as one web page")
-	flags.StringVar(&o.origin, "replay", "", "The site or upstream to ask for changed URLs, such as https://example.com")
+	flags.StringVar(&o.replayAt, "replay", "", "The site or upstream to ask for changed URLs, such as https://example.com")
 	flags.IntVar(&o.sample, "sample", 200, "How many URLs to replay")
 	flags.Float64Var(&o.rate, "rate", 10, "The most requests a second for --replay")
 	flags.StringArrayVar(&o.header, "header", nil, "A field for --replay to send, as 'Name: value', or @FILE of them")
@@ -56,7 +56,7 @@ func (o *auditOptions) newReplayer(cmd *cobra.Command) (*replay.Replayer, error)
 	if err != nil {
 		return nil, err
 	}
-	return replay.New(o.origin, o.rate, header)
+	return replay.New(o.replayAt, o.rate, header)
 }
 
 func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) error {

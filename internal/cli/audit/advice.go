@@ -158,10 +158,10 @@ func onBase(p, base policy.Policy) policy.Policy {
 // applicationNotes names an application's preset under which the upstream's own
 // forms are all canonical. The log cannot tell which application it is from.
 func (a *Audit) applicationNotes(current *view, instance int) (notes []string) {
-	const fromOrigin = originRedirect | inferredRedirect | missedPurge
+	const fromUpstream = upstreamRedirect | inferredRedirect | missedPurge
 	hasHazard := func(v *view) bool {
 		for i := range int32(len(a.entries)) {
-			if a.harmIn(i, v.effects[i]&fromOrigin) != 0 && a.headAt(i).instance == instance {
+			if a.harmIn(i, v.effects[i]&fromUpstream) != 0 && a.headAt(i).instance == instance {
 				return true
 			}
 		}

@@ -145,7 +145,7 @@ func (a *Audit) hazardExample(v *view, i int32, hazards effect) Example {
 	}
 	e := a.exampleOf(i, noFinding)
 	switch {
-	case hazards&originRedirect != 0:
+	case hazards&upstreamRedirect != 0:
 		location, _ := a.loopOf(a.deciderOf(i), i)
 		e.Other = a.redactor.URL(location)
 	case hazards&conflicts != 0:

@@ -13,7 +13,7 @@ import (
 type HazardKind string
 
 const (
-	originRedirect effect = firstHazard << iota
+	upstreamRedirect effect = firstHazard << iota
 	missedPurge
 	brokenSignature
 	growth
@@ -34,7 +34,7 @@ var hazardTable = []struct {
 	meaning string
 }{
 	{
-		originRedirect | inferredRedirect, "origin_redirect",
+		upstreamRedirect | inferredRedirect, "origin_redirect",
 		"the upstream redirects to a form that the policy undoes, which costs a second request",
 	},
 	{missedPurge, "purge", "the purge would miss the cached page"},
@@ -50,7 +50,7 @@ func (f effect) victims() (statuses statusSet) {
 	if f&(isRejected|missedPurge|brokenSignature|growth|differsInReplay) != 0 {
 		statuses |= served
 	}
-	if f&(originRedirect|inferredRedirect) != 0 {
+	if f&(upstreamRedirect|inferredRedirect) != 0 {
 		statuses |= gotRedirect
 	}
 	if f&(cutPath|mergedWithFailure) != 0 {
@@ -74,7 +74,7 @@ func (a *Audit) hazardsOf(d *decide.Decider, i int32, r decide.Request, decision
 		return 0
 	}
 	if location, _ := a.loopOf(d, i); location != "" {
-		found |= originRedirect
+		found |= upstreamRedirect
 	}
 	if decision.Forward == r.Target {
 		return found

@@ -61,7 +61,7 @@ func (a *Audit) linesToAvoid(v *view, instance int, hazards effect) (lines []con
 
 // harmfulChanges returns the changes by which d brings hazards on an entry.
 func (a *Audit) harmfulChanges(d *decide.Decider, i int32, hazards effect) (harmful []config.Change) {
-	if hazards&originRedirect != 0 {
+	if hazards&upstreamRedirect != 0 {
 		_, harmful = a.loopOf(d, i)
 	}
 	r, decision := a.decide(d, i)

@@ -96,10 +96,10 @@ type Difference struct {
 
 // A Replayer talks to one upstream, one request at a time.
 type Replayer struct {
-	origin   *origin
-	scrubber *strings.Replacer
-	interval time.Duration
-	lastSent time.Time
+	destination *destination
+	scrubber    *strings.Replacer
+	interval    time.Duration
+	lastSent    time.Time
 
 	hasAnswered bool
 	failures    int // in a row: no response, 429 or 5xx
@@ -111,9 +111,9 @@ func New(address string, rate float64, header http.Header) (*Replayer, error) {
 	if !(rate >= slowest) { // and not NaN
 		return nil, fmt.Errorf("--rate %v is out of range; give %v or more", rate, slowest)
 	}
-	o, err := parseOrigin(address, header)
+	d, err := parseDestination(address, header)
 	interval := time.Duration(float64(time.Second) / rate)
-	return &Replayer{origin: o, scrubber: newScrubber(header), interval: interval}, err
+	return &Replayer{destination: d, scrubber: newScrubber(header), interval: interval}, err
 }
 
 // Run replays the pairs. If it is stopped, by ctx or by a failing upstream, it
@@ -201,7 +201,7 @@ func (r *Replayer) get(ctx context.Context, scheme, host, target string) (answer
 	var err error
 	if ctx.Err() == nil {
 		r.lastSent = time.Now()
-		got, err = r.origin.get(ctx, scheme, host, target)
+		got, err = r.destination.get(ctx, scheme, host, target)
 	}
 	if ctx.Err() != nil {
 		return got, errors.New("it was interrupted")

@@ -99,7 +99,7 @@ func (s site) replay(t *testing.T) Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.origin.timeLimit = time.Second
+	r.destination.timeLimit = time.Second
 	result, err := r.Run(t.Context(), []Pair{pair}, func(int) {})
 	if err != nil {
 		t.Fatal(err)
@@ -166,8 +166,8 @@ func TestWhatCountsAsADifference(t *testing.T) {
 func TestAnAnswerUnlikeTheLogsProvesNothing(t *testing.T) {
 	noSuchSite := func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Server", "Caddy") }
 	for _, c := range []struct {
-		origin http.HandlerFunc
-		want   Cause
+		upstream http.HandlerFunc
+		want     Cause
 	}{
 		{respond(http.StatusForbidden, "", "", ""), NeedsLogin},
 		{moved("/accounts/login/?next=LINK"), NeedsLogin},
@@ -178,7 +178,7 @@ func TestAnAnswerUnlikeTheLogsProvesNothing(t *testing.T) {
 		{respond(http.StatusBadGateway, "", "", ""), OtherCause},
 	} {
 		for _, logged := range []int{http.StatusOK, 0} {
-			got := site{raw: c.origin, logged: logged}.replay(t)
+			got := site{raw: c.upstream, logged: logged}.replay(t)
 			if got.Mismatched != 1 || got.Mismatches[0].Cause != c.want || !got.ComparedTooFew() {
 				t.Errorf("with %d in the log: got %+v, want %s", logged, got, c.want)
 			}

@@ -26,18 +26,18 @@ const (
 	headLimit = 256 << 10
 )
 
-// An origin is the only place that a replay connects to.
+// A destination is the only place that a replay connects to.
 //
 // Requests are written by hand, because net/http would normalize the target. That
 // also leaves no way for a proxy variable, a redirect or a cookie to take part.
-type origin struct {
+type destination struct {
 	url       *url.URL
 	address   string
 	header    http.Header // the operator's, which wins over ours
 	timeLimit time.Duration
 }
 
-func parseOrigin(address string, header http.Header) (*origin, error) {
+func parseDestination(address string, header http.Header) (*destination, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.Trim(u.RequestURI(), "/") != "" {
 		u = new(url.URL)
@@ -47,7 +47,7 @@ func parseOrigin(address string, header http.Header) (*origin, error) {
 		return nil, errors.New("--replay takes a scheme, a host and a port, with no path or password, " +
 			"as in http://127.0.0.1:8081")
 	}
-	return &origin{u, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), header, timeLimit}, nil
+	return &destination{u, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), header, timeLimit}, nil
 }
 
 // CanSend reports whether a logged host and target fit in a request without changing its meaning.
@@ -69,11 +69,11 @@ type answer struct {
 
 var errCannotConnect = errors.New("cannot connect to the upstream")
 
-func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeLimit)
+func (d *destination) get(ctx context.Context, scheme, host, target string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.timeLimit)
 	defer cancel()
-	host = cmp.Or(host, o.url.Host)
-	conn, err := o.dial(ctx, host)
+	host = cmp.Or(host, d.url.Host)
+	conn, err := d.dial(ctx, host)
 	if err != nil {
 		return answer{}, fmt.Errorf("%w: %w", errCannotConnect, err)
 	}
@@ -81,12 +81,12 @@ func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, 
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	// An upstream may answer and close before it has read a long target, so only the response counts.
-	fmt.Fprint(conn, o.request(scheme, host, target))
+	fmt.Fprint(conn, d.request(scheme, host, target))
 	wire := bufio.NewReader(io.LimitReader(conn, headLimit+2*bodyLimit))
 	for {
 		res, err := http.ReadResponse(wire, nil) //nolint:bodyclose // Close would read to the end; conn is closed
 		if ctx.Err() != nil {
-			return answer{}, fmt.Errorf("no response within %v", o.timeLimit)
+			return answer{}, fmt.Errorf("no response within %v", d.timeLimit)
 		}
 		if err != nil {
 			return answer{}, errors.New("it closed the connection, or does not speak HTTP") // err may quote its bytes
@@ -100,15 +100,15 @@ func (o *origin) get(ctx context.Context, scheme, host, target string) (answer, 
 
 // request has the X-Forwarded fields that reverse_proxy would add. Without them, many an
 // application redirects to HTTPS.
-func (o *origin) request(scheme, host, target string) string {
+func (d *destination) request(scheme, host, target string) string {
 	header := http.Header{
 		"User-Agent":        {"caddy-canonicalize-replay"},
 		"Accept":            {"*/*"},
 		"Connection":        {"close"},
-		"X-Forwarded-Proto": {cmp.Or(scheme, o.url.Scheme)},
+		"X-Forwarded-Proto": {cmp.Or(scheme, d.url.Scheme)},
 		"X-Forwarded-Host":  {host},
 	}
-	maps.Copy(header, o.header)
+	maps.Copy(header, d.header)
 	var text strings.Builder
 	fmt.Fprintf(&text, "GET %s HTTP/1.1\r\nHost: %s\r\n", target, host)
 	_ = header.Write(&text) // a Builder takes everything
@@ -131,10 +131,10 @@ func readBody(res *http.Response) (body []byte, err error) {
 }
 
 // dial checks an HTTPS upstream's certificate against the site's name, as a proxy in front of it would.
-func (o *origin) dial(ctx context.Context, host string) (net.Conn, error) {
-	if o.url.Scheme == "http" {
-		return new(net.Dialer).DialContext(ctx, "tcp", o.address)
+func (d *destination) dial(ctx context.Context, host string) (net.Conn, error) {
+	if d.url.Scheme == "http" {
+		return new(net.Dialer).DialContext(ctx, "tcp", d.address)
 	}
 	name := (&url.URL{Host: host}).Hostname()
-	return (&tls.Dialer{Config: &tls.Config{ServerName: name}}).DialContext(ctx, "tcp", o.address)
+	return (&tls.Dialer{Config: &tls.Config{ServerName: name}}).DialContext(ctx, "tcp", d.address)
 }
