@@ -30,6 +30,9 @@ linters:
       - path: caddytest/ # the harness is the tests' vocabulary, and no library
         linters: [revive, staticcheck]
         text: dot.imports|should have comment
+      - path: _test\.go # a test's few strings read better with +=
+        linters: [modernize]
+        text: stringsbuilder
 
 formatters:
   enable:
