@@ -64,6 +64,7 @@ func Watch(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, guide
 
 // A loop is what the passes of one request share.
 type loop struct {
+	server *caddyhttp.Server
 	own    *http.Request // nil under Watch
 	host   string        // of own, which is overwritten in the end
 	header http.Header   // likewise
@@ -78,6 +79,7 @@ const uuidPlaceholder = "http.request.uuid"
 
 func newLoop(own *http.Request, guide Guide) *loop {
 	l := &loop{own: own, host: own.Host, header: own.Header, source: own.Body}
+	l.server = own.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if guide != nil {
 		l.guide.Store(&guide)
 	}
@@ -110,9 +112,12 @@ func (l *loop) newPass(w http.ResponseWriter, hop Hop) *Pass {
 	}
 	repl := caddy.NewReplacer()
 	repl.Map(p.uuidPlaceholder)
-	p.request = caddyhttp.PrepareRequest(r, repl, w, ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server))
+	p.request = caddyhttp.PrepareRequest(r, repl, w, l.server)
 	maps.Copy(vars(p.request), vars(l.own))
 	vars(p.request)[passVar] = p
+	if l.uuid.Load() != nil { // for the access log, even if this pass never asks for it
+		p.uuidPlaceholder(uuidPlaceholder)
+	}
 	if guide := l.guide.Load(); guide != nil {
 		(*guide).Prepare(p.request)
 	}
@@ -139,13 +144,13 @@ func (p *Pass) uuidPlaceholder(name string) (any, bool) {
 }
 
 // finish makes the last pass the server's own request, so that the access log and handle_errors know of it.
+// A cache may still be running the pass, so this touches no more of it than Caddy is about to.
 func (p *Pass) finish(hasFailed bool) {
 	last := p.request
-	if p.uuid.Load() != nil {
-		p.uuidPlaceholder(uuidPlaceholder)
-	}
-	if user, ok := Replacer(last).Get("http.auth.user.id"); ok { // the access log keeps the server's placeholders
-		Replacer(p.own).Set("http.auth.user.id", user)
+	if p.server.Logs != nil { // the access log keeps the server's placeholders
+		if user, ok := Replacer(last).Get("http.auth.user.id"); ok {
+			Replacer(p.own).Set("http.auth.user.id", user)
+		}
 	}
 	if hasFailed { // Caddy restores the method in its own request, but the placeholders read this one
 		last.Method = Original(last).Method
