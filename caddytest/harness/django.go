@@ -17,8 +17,12 @@ func DjangoPython(t testing.TB) string {
 	return Installed(t, "/usr/bin/python3")
 }
 
+// DjangoCommand is django-admin, without the 40 ms that Nagle's algorithm adds to each response of its server.
 func DjangoCommand(t testing.TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
+	const script = `import socketserver, django.core.management
+socketserver.StreamRequestHandler.disable_nagle_algorithm = True
+django.core.management.execute_from_command_line()`
 	// With -B, Python writes no compiled files into testdata.
-	return ProgramCommand(DjangoPython(t), env, append([]string{"-B", "-m", "django"}, args...)...)
+	return ProgramCommand(DjangoPython(t), env, append([]string{"-B", "-c", script}, args...)...)
 }
