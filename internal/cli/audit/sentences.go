@@ -27,7 +27,7 @@ func (r *Report) AboutInput() (sentences []string) {
 		lacks := ""
 		if len(f.Lacks) > 0 {
 			names := strings.NewReplacer("location", "Location header", "spelling", "percent-encoding")
-			lacks = ", which does not record the " + names.Replace(config.List(f.Lacks))
+			lacks = ", without the " + names.Replace(config.List(f.Lacks))
 		}
 		sentences = append(sentences, fmt.Sprintf("Read %s in the format %q%s.", counted(f.Requests, "line"), f.Name, lacks))
 	}
