@@ -22,18 +22,18 @@ var usualAdminPaths = policy.Paths{
 }
 
 // checkDisguise returns the verdicts of the engine and of the reference.
-func checkDisguise(t checker, n *normalize.Normalizer, path string) (isRefused, mustRefuse bool) {
+func checkDisguise(t checker, n *normalize.Normalizer, path string) (isRejected, mustReject bool) {
 	all, list := readingsOf(path), n.Rules().Protected()
-	d, isRefused := n.Disguise(path)
-	if isRefused && (!slices.Contains(list, d.Listed) || strings.Contains(d.String(), "that  can")) {
+	d, isRejected := n.Disguise(path)
+	if isRejected && (!slices.Contains(list, d.Listed) || strings.Contains(d.String(), "that  can")) {
 		t.Fatalf("%q under %q is explained as: %s", path, list, d)
 	}
 	mustForPattern, mayForPattern, isKnown := checkPatterns(path, list)
 	if all == nil || !isKnown {
-		return isRefused, isRefused
+		return isRejected, isRejected
 	}
-	mustRefuse, mayRefuse := all.judge(list)
-	mustRefuse, mayRefuse = mustRefuse || mustForPattern, mayRefuse || mayForPattern
+	mustReject, mayReject := all.judge(list)
+	mustReject, mayReject = mustReject || mustForPattern, mayReject || mayForPattern
 	_, err := n.Path(path)
 	if entry := rejectionOf(err).Disguise.EntryToAllow(); entry != "" {
 		_, err = compile(t, policy.Policy{Protect: append(list, entry)}).Path(path)
@@ -41,13 +41,13 @@ func checkDisguise(t checker, n *normalize.Normalizer, path string) (isRefused, 
 			t.Fatalf("%q under %q is not helped by listing %q: %s", path, list, entry, again)
 		}
 	}
-	if mustRefuse && !isRefused {
+	if mustReject && !isRejected {
 		t.Fatalf("%q is admitted under %q, and the reference refuses it", path, list)
 	}
-	if isRefused && !mayRefuse {
+	if isRejected && !mayReject {
 		t.Fatalf("%q is refused under %q without cause: %s", path, list, d)
 	}
-	return isRefused, mustRefuse
+	return isRejected, mustReject
 }
 
 func TestDisguiseAgainstTheSearchOfReadings(t *testing.T) {
@@ -55,11 +55,11 @@ func TestDisguiseAgainstTheSearchOfReadings(t *testing.T) {
 	for seed := range *disguiseCount {
 		list := testkit.ProtectedFromSeed(seed / 20)
 		n, path := compile(t, policy.Policy{Protect: list}), testkit.DisguisedFromSeed(seed, list)
-		isRefused, mustRefuse := checkDisguise(t, n, path)
+		isRejected, mustReject := checkDisguise(t, n, path)
 		d, _ := n.Disguise(path)
-		harmless += btoi(!mustRefuse)
-		refusedBeside += btoi(isRefused && !mustRefuse)
-		withoutClimb += btoi(isRefused && !mustRefuse && !d.Climbs())
+		harmless += btoi(!mustReject)
+		refusedBeside += btoi(isRejected && !mustReject)
+		withoutClimb += btoi(isRejected && !mustReject && !d.Climbs())
 	}
 	t.Logf("the reference admits %d of %d paths; the engine refuses %d of those, %d of them without a ..",
 		harmless, *disguiseCount, refusedBeside, withoutClimb)
@@ -82,7 +82,7 @@ func FuzzDisguise(f *testing.F) {
 }
 
 // The scanner and the other shortcuts must leave no way past Disguise.
-func TestEveryMethodRefusesADisguisedPath(t *testing.T) {
+func TestEveryMethodRejectsADisguisedPath(t *testing.T) {
 	testkit.Check(t, 600, func(t *rapid.T) {
 		seed := rapid.Uint64().Draw(t, "seed")
 		p := policy.Policy{Protect: testkit.ProtectedFromSeed(seed)}
@@ -155,7 +155,7 @@ func TestADisguiseSaysHow(t *testing.T) {
 	}
 }
 
-func TestAPathThatLeadsEverywhereIsRefused(t *testing.T) {
+func TestAPathThatLeadsEverywhereIsRejected(t *testing.T) {
 	var list policy.Paths
 	path := "/"
 	for i := range 40 {
@@ -167,7 +167,7 @@ func TestAPathThatLeadsEverywhereIsRefused(t *testing.T) {
 	}
 }
 
-func TestProtectAdmitsTheBrowserCorpus(t *testing.T) {
+func TestProtectAllowsTheBrowserCorpus(t *testing.T) {
 	list := append(policy.Paths{"/wp-content/uploads/*.php", "*.env", "*.sql", "*/.git/*"}, usualAdminPaths...)
 	plain, protecting := compile(t, policy.Policy{}), compile(t, policy.Policy{Protect: list})
 	for _, target := range testkit.BrowserTargets(t) {
@@ -178,18 +178,18 @@ func TestProtectAdmitsTheBrowserCorpus(t *testing.T) {
 	}
 }
 
-func TestAnAdmittedPathTakesNoAllocation(t *testing.T) {
+func TestAnAllowedPathTakesNoAllocation(t *testing.T) {
 	testkit.SkipUnderRace(t)
 	n := compile(t, policy.Policy{Protect: append(policy.Paths{"*.js", "/t/*/a/*"}, usualAdminPaths...)})
 	for _, path := range []string{"/a/b.js", "/%C3%89%2F/b.js", "/t/b/a/x;v", "/admin/users.php", "/index.php/%C3%89;x/a%252Fb", "/a/%252e%252e/b"} {
-		var isRefused bool
+		var isRejected bool
 		count := testing.AllocsPerRun(10, func() {
 			_, err := n.Target(path)
 			_, isDisguised := n.Disguise(path)
-			isRefused = err != nil || isDisguised
+			isRejected = err != nil || isDisguised
 		})
-		if count != 0 || isRefused {
-			t.Errorf("%s: %v allocations, refused: %t", path, count, isRefused)
+		if count != 0 || isRejected {
+			t.Errorf("%s: %v allocations, refused: %t", path, count, isRejected)
 		}
 	}
 }

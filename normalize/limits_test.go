@@ -91,7 +91,7 @@ func (e *endless) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestFormRefusesALongPairWithoutReadingOn(t *testing.T) {
+func TestFormRejectsALongPairWithoutReadingOn(t *testing.T) {
 	n := compile(t, policy.Policy{})
 	source := &endless{text: "a"}
 	out, err := io.ReadAll(n.Form(io.MultiReader(strings.NewReader("%61=123456&"), source), 10))

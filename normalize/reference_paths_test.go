@@ -147,8 +147,8 @@ func readsAs(listed, other string) bool {
 	return readingsOf(strings.TrimSuffix(listed, "*")).match(other)
 }
 
-// isHonestLink reports an exact path that reads as a prefix which it is not under, as /Admin/x does for /admin/*.
-func isHonestLink(exact, inside string, list []string) bool {
+// isLegitimateLink reports an exact path that reads as a prefix which it is not under, as /Admin/x does for /admin/*.
+func isLegitimateLink(exact, inside string, list []string) bool {
 	return !strings.HasSuffix(exact, "*") && slices.ContainsFunc(list, func(prefix string) bool {
 		return strings.HasSuffix(prefix, "*") && readsAs(inside, prefix) && readsAs(exact, prefix) &&
 			!matchesPlainly(exact, prefix)
@@ -156,7 +156,7 @@ func isHonestLink(exact, inside string, list []string) bool {
 }
 
 // judge says whether the rules reject a path, and whether the engine, which may reject more, is free to.
-func (all readings) judge(list []string) (mustRefuse, mayRefuse bool) {
+func (all readings) judge(list []string) (mustReject, mayReject bool) {
 	given := all[0].path
 	list = slices.DeleteFunc(slices.Clone(list), hasWildcard)
 	plain := slices.DeleteFunc(slices.Clone(list), func(listed string) bool { return !matchesPlainly(given, listed) })
@@ -164,18 +164,18 @@ func (all readings) judge(list []string) (mustRefuse, mayRefuse bool) {
 		if slices.ContainsFunc(plain, func(other string) bool { return readsAs(other, listed) }) {
 			continue
 		}
-		mayRefuse = mayRefuse || all.holdSegmentsOf(listed)
-		if !slices.ContainsFunc(plain, func(other string) bool { return isHonestLink(listed, other, list) }) {
-			mustRefuse = mustRefuse || all.match(listed)
+		mayReject = mayReject || all.holdSegmentsOf(listed)
+		if !slices.ContainsFunc(plain, func(other string) bool { return isLegitimateLink(listed, other, list) }) {
+			mustReject = mustReject || all.match(listed)
 		}
 	}
 	for _, listed := range plain {
 		folder, isFolder := strings.CutSuffix(listed, "/*")
 		toCaddy := decode(given)
 		leavesFolder := isFolder && strings.HasSuffix(toCaddy, ".") && path.Clean(toCaddy) == decode(folder)
-		mustRefuse = mustRefuse || strings.HasSuffix(listed, "*") && all.climb() ||
+		mustReject = mustReject || strings.HasSuffix(listed, "*") && all.climb() ||
 			leavesFolder && !slices.Contains(list, folder)
-		mayRefuse = mayRefuse || isFolder && strings.HasSuffix(toCaddy, `\.`) // the same, on Windows
+		mayReject = mayReject || isFolder && strings.HasSuffix(toCaddy, `\.`) // the same, on Windows
 	}
-	return mustRefuse, mustRefuse || mayRefuse || all.climb()
+	return mustReject, mustReject || mayReject || all.climb()
 }

@@ -172,7 +172,7 @@ func TestFixtureMediaWiki(t *testing.T) {
 	})
 }
 
-func TestFixtureOrigins(t *testing.T) {
+func TestFixtureUpstreams(t *testing.T) {
 	for _, origin := range []struct {
 		name  string
 		start func(*testing.T, string) string

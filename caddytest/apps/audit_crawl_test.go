@@ -184,7 +184,7 @@ func TestAuditOfACrawledSite(t *testing.T) {
 // expectWarningOf plants a fix, and reports whether it breaks the site.
 func (s *auditedSite) expectWarningOf(t *testing.T, fix string) (isBroken bool) {
 	directive := "canonicalize {\nfix " + fix + "\n}"
-	nowhere := StartMockOrigin(t, http.NotFound).Address
+	nowhere := StartMockUpstream(t, http.NotFound).Address
 	withSession := s.audit(t, directive, s.edge.Plain, true)
 	withoutSession := s.audit(t, directive, s.edge.Plain, false)
 	elsewhere := s.audit(t, directive, cmp.Or(s.upstream, nowhere), true)

@@ -17,7 +17,7 @@ var spellingCount = flag.Int("spellings", 700, "how many spellings of a path the
 
 // startPrefixGuard returns a forward_auth directive whose server checks the raw target for a prefix.
 func startPrefixGuard(t *testing.T, prefix string) string {
-	guard := StartMockOrigin(t, nil)
+	guard := StartMockUpstream(t, nil)
 	guard.SetAnswer(func(w http.ResponseWriter, r *http.Request) {
 		guard.Take() // nobody reads them
 		if strings.HasPrefix(r.Header.Get("X-Forwarded-Uri"), prefix) {
@@ -45,8 +45,8 @@ func bypasses(t *testing.T, e *Edge, targets []string, header http.Header, patte
 	return found
 }
 
-// eachOrigin runs a test for each real server, with the directives that lead to it.
-func eachOrigin(t *testing.T, test func(t *testing.T, origin string)) {
+// eachUpstream runs a test for each real server, with the directives that lead to it.
+func eachUpstream(t *testing.T, test func(t *testing.T, origin string)) {
 	root := ProtectedRoot(t)
 	proxyTo := func(start func(*testing.T, string) string) func(*testing.T) string {
 		return func(t *testing.T) string { return "reverse_proxy " + start(t, root) }
@@ -74,7 +74,7 @@ func TestNoBypassUnderGuard(t *testing.T) {
 	e, targets := NewEdge(t), PathSpellings(*spellingCount, false, "app", "admin", "page.txt")
 	password := "basic_auth /app/admin/* {\nann " + PasswordHash(t) + "\n}"
 	rawText := startPrefixGuard(t, "/app/admin/")
-	eachOrigin(t, func(t *testing.T, origin string) {
+	eachUpstream(t, func(t *testing.T, origin string) {
 		e.Serve(t, rawText+origin)
 		Expect(t, "some get through without the handler", bypasses(t, e, targets, nil, "PROTECTED") != nil, true)
 
@@ -100,7 +100,7 @@ func TestNoBypassUnderProtect(t *testing.T) {
 		{"all but public", "@shut not path /app/public/*\nbasic_auth @shut" + password, "/app/public/*", folder},
 	}
 	var requests, stock, guard int
-	eachOrigin(t, func(t *testing.T, origin string) {
+	eachUpstream(t, func(t *testing.T, origin string) {
 		for _, rule := range rules {
 			serve := func(lines string) { e.Serve(t, rule.directives+origin+"canonicalize {\nlog off\n"+lines+"\n}") }
 			through := func(header http.Header) []string { return bypasses(t, e, targets, header, rule.closes) }
@@ -121,7 +121,7 @@ func TestNoBypassUnderProtect(t *testing.T) {
 		}
 	})
 	t.Logf("of %d requests, %d get through stock Caddy and %d under guard", requests, stock, guard)
-	Expect(t, "the spellings are provoking", requests == 0 || stock > 10, true)
+	Expect(t, "the URLs get past stock Caddy", requests == 0 || stock > 10, true)
 }
 
 func TestProtectJudgesThePathThatGoesOn(t *testing.T) {
@@ -150,7 +150,7 @@ func TestProtectJudgesThePathThatGoesOn(t *testing.T) {
 	Expect(t, "the filter", got.Stdout, "\n\n/admin/%61\n")
 }
 
-func TestProtectRefusesNoneOfGiteasLinks(t *testing.T) {
+func TestProtectRejectsNoneOfGiteasLinks(t *testing.T) {
 	site, e := giteaSite(t), NewEdge(t)
 	origin := "\nreverse_proxy /* " + site.origin
 	e.Serve(t, origin)

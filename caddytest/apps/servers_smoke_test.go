@@ -83,7 +83,7 @@ func TestCrawlerResolvesLinksAsSpelled(t *testing.T) {
 }
 
 func TestCrawlerComparesWhatIsShown(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/loop" {
 			RedirectTo(w, "/loop")
 			return

@@ -92,7 +92,7 @@ func TestNpmInstallsAPrivateScopeWithTheHintedLine(t *testing.T) {
 	}
 	WriteFile(t, source, "package.json", `{"name": "@secret/core", "version": "1.0.0"}`)
 	Must(t, run(source, "pack"))
-	registry := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	registry := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, ".tgz") {
 			http.ServeFile(w, r, filepath.Join(source, "secret-core-1.0.0.tgz"))
 			return

@@ -57,7 +57,7 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 	log := CombinedLine("GET", "/a%00<b>bold</b>") + fmt.Sprintf(`{"request":{"client_ip":"203.0.113.77","method":"GET",`+
 		`"host":"<img src=/fetched>","uri":%q},"status":200,"size":1}`+"\n", hostile)
 	RunCommand(t, log, "audit", "--html", dir+"/report.html")
-	server := StartMockOrigin(t, http.FileServer(http.Dir(dir)).ServeHTTP)
+	server := StartMockUpstream(t, http.FileServer(http.Dir(dir)).ServeHTTP)
 
 	// Without its own policy, the page must be as harmless: that shows the escaping, and not the browser, at work.
 	page, err := os.ReadFile(dir + "/report.html")

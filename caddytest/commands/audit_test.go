@@ -14,7 +14,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-// The keys are those that TestOriginFetchesThroughVarnish counts in a real cache.
+// The keys are those that TestUpstreamFetchesThroughVarnish counts in a real cache.
 func TestAuditOfRealLogs(t *testing.T) {
 	e := NewEdge(t)
 	nginx, nginxLog := StartNginx(t, "return 200;")

@@ -8,7 +8,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestTheCommandsFollowAConfigWithOneInstance(t *testing.T) {
+func TestTheCommandsFollowAConfigWithOneDirective(t *testing.T) {
 	const proxy = "reverse_proxy 127.0.0.1:1\n}\n"
 	file := WriteFile(t, t.TempDir(), "Caddyfile",
 		"a.test {\ncanonicalize /dj/* {\npreset guard\n}\n"+proxy+"b.test {\n"+proxy)

@@ -102,7 +102,7 @@ var rulesWithoutPath = []string{
 	"a gate of its own", "forward_auth on raw text", "basic_auth but a key", "basic_auth for a pair",
 }
 
-func TestNoSpellingGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
+func TestNoCraftedURLGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 	e, kit := NewEdge(t), NewSiteKit(t)
 	for _, noPathRule := range append([]string{"none", "respond by address"}, rulesWithoutPath...) {
 		delete(kit.Rules, noPathRule)

@@ -155,7 +155,7 @@ Before you load the new config, try it on a log: caddy canonicalize audit --conf
 	}
 }
 
-func TestCheckRefusesWhatCaddyWould(t *testing.T) {
+func TestCheckRejectsWhatCaddyWould(t *testing.T) {
 	dir := t.TempDir()
 	const wrongSetting = `{"apps": {"http": {"servers": {"s": {"routes": [{"handle": [` +
 		`{"handler": "canonicalize", "action": "drop"}]}]}}}}}`
@@ -175,7 +175,7 @@ func TestCheckRefusesWhatCaddyWould(t *testing.T) {
 }
 
 func TestCheckStartsNothing(t *testing.T) {
-	dir, upstream := t.TempDir(), StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	dir, upstream := t.TempDir(), StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
 	// Loading this would fail, since the port is taken and the files are missing. It would also write a log.
 	report := checkCaddyfile(t, strings.NewReplacer("DIR", dir, "UPSTREAM", upstream.Address).Replace(`
 		https://UPSTREAM {

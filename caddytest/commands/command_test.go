@@ -28,7 +28,7 @@ func TestTheFilterPrintsWhatTheUpstreamGets(t *testing.T) {
 		config := e.Caddyfile(Directive(p, "action "+string(action)))
 		e.Load(t, Adapt(t, config))
 
-		targets := AdmittedTargets(t, 40)
+		targets := AllowedTargets(t, 40)
 		var want strings.Builder
 		for _, target := range targets {
 			res := e.Get(t, target)
@@ -180,7 +180,7 @@ func TestExplainFollowsTheAction(t *testing.T) {
 }
 
 // The setting that a rejection names must allow the request, as it is written.
-func TestHintsAdmit(t *testing.T) {
+func TestHintsAllow(t *testing.T) {
 	e, tried := NewEdge(t), 0
 	for _, v := range testkit.TargetVectors(t) {
 		component, _, hasSetting := strings.Cut(v.Rejection, ".")

@@ -142,7 +142,7 @@ func TestReleasedMetrics(t *testing.T) {
 }
 
 func TestReleasedReportsOfAFollowedRedirect(t *testing.T) {
-	origin := StartMockOrigin(t, WantsEscapedCommas)
+	origin := StartMockUpstream(t, WantsEscapedCommas)
 	e := StartEdge(t, MetricsRoute+"canonicalize @counted {\npreset cache\nname site\n}"+origin.Proxy())
 	before := e.Counters(t)
 	e.Get(t, "/?a=b%2C")

@@ -20,7 +20,7 @@ func numberedLines(count, status int, target string) string {
 
 // startShop serves another page for id=A7 than for any other query.
 func startShop(t *testing.T) []string {
-	return ReplayFlags(StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	return ReplayFlags(StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Get("id") == "A7" {
 			fmt.Fprint(w, "The red shoes.")
 		} else {

@@ -19,7 +19,7 @@ func TestReplayFindsADifferenceAndItsRemedy(t *testing.T) {
 	upstream := StartUpstream(t)
 	signer, sign := StartSigner(t, "st", upstream.Address) // a name that is not known as a secret
 	smallBuffers, _ := StartNginx(t, "return 200;")        // nginx takes a request line of 8 KiB
-	router := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	router := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.RequestURI, ":cancel") {
 			fmt.Fprint(w, "The job is cancelled.")
 		} else {
@@ -66,8 +66,8 @@ func manyChangedURLs(count int) string {
 }
 
 func TestReplaySendsOnlyWhatItMay(t *testing.T) {
-	elsewhere := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
+	elsewhere := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Set-Cookie", "session=1")
 		RedirectTo(w, "http://"+elsewhere.Address+"/")
 	})
@@ -113,7 +113,7 @@ func TestReplaySendsOnlyWhatItMay(t *testing.T) {
 }
 
 func TestCtrlCEndsAReplayWithWhatItFound(t *testing.T) {
-	origin := StartMockOrigin(t, nil)
+	origin := StartMockUpstream(t, nil)
 	hangs, arrived := make(chan struct{}), 0
 	var mu sync.Mutex
 	origin.SetAnswer(func(w http.ResponseWriter, r *http.Request) {
@@ -141,9 +141,9 @@ func TestCtrlCEndsAReplayWithWhatItFound(t *testing.T) {
 	Expect(t, "requests", len(origin.Take()), 13)
 }
 
-func TestReplayStopsForAFailingOrigin(t *testing.T) {
+func TestReplayStopsForAFailingUpstream(t *testing.T) {
 	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
-		origin := StartMockOrigin(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+		origin := StartMockUpstream(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 		report := AuditOf(t, manyChangedURLs(50), ReplayFlags(origin.Address)...)
 		expectFailure(t, report.CommandResult, "keeps responding with 429 or 5xx")
 		Expect(t, "verdict and requests", fmt.Sprint(report.Verdict, len(origin.Take())), "unproven9")
@@ -182,7 +182,7 @@ func TestReplayIsNotSafeWithoutEvidence(t *testing.T) {
 			}
 		},
 	} {
-		flags := append(ReplayFlags(StartMockOrigin(t, origin).Address), "--host", "site.test")
+		flags := append(ReplayFlags(StartMockUpstream(t, origin).Address), "--host", "site.test")
 		report := AuditOf(t, manyChangedURLs(20), flags...)
 		Expect(t, cause+": verdict and status", fmt.Sprint(report.Verdict, report.Status), "unproven1")
 		Expect(t, cause+" is in "+report.Reasons[0], strings.Contains(report.Reasons[0], cause), true)
@@ -191,7 +191,7 @@ func TestReplayIsNotSafeWithoutEvidence(t *testing.T) {
 	scanned := manyChangedURLs(2) + strings.ReplaceAll(strings.ReplaceAll(manyChangedURLs(30), "%61", "%62"), " 200 ",
 		" 404 ")
 	Expect(t, "with the 404s of scanners",
-		AuditOf(t, scanned, ReplayFlags(StartMockOrigin(t, http.NotFound).Address)...).Verdict, "unproven")
+		AuditOf(t, scanned, ReplayFlags(StartMockUpstream(t, http.NotFound).Address)...).Verdict, "unproven")
 
 	// Caddy answers 200 with no body for a host that it does not serve.
 	e := NewEdge(t)
@@ -202,7 +202,7 @@ func TestReplayIsNotSafeWithoutEvidence(t *testing.T) {
 
 // Next.js minds a raw @ in the path of a chunk, and no other character.
 func TestEachKindOfChangeNeedsItsOwnEvidence(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.RequestURI, "@") {
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -222,7 +222,7 @@ func TestEachKindOfChangeNeedsItsOwnEvidence(t *testing.T) {
 }
 
 func TestPagesBehindALoginLeaveTheirChangesUnproven(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.RequestURI, "/admin") && r.Header.Get("Cookie") == "" {
 			RedirectTo(w, "/login")
 		}

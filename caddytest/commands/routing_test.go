@@ -83,7 +83,7 @@ func TestTheFilterRoutesAsCaddyDoes(t *testing.T) {
 	prefixes := rapid.SampledFrom([]string{"", "/signed", "/%73igned", "/api", "/API/", "/12", "/x/../api", "/a.js?", "/a.js?v=1&"})
 	testkit.Check(t, 15, func(t *rapid.T) {
 		var inputs, want []string
-		for _, target := range AdmittedTargets(t, 150) {
+		for _, target := range AllowedTargets(t, 150) {
 			// In a whole URL, a # would start the fragment.
 			r := Request{Host: hosts.Draw(t, "host"), Target: prefixes.Draw(t, "prefix") + strings.ReplaceAll(target, "#", "")}
 			if ReachesHandlers(HTTP1, r.Target) && !changesItsHandle(r) {

@@ -12,7 +12,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestRefusalsNameTheirCause(t *testing.T) {
+func TestRejectionsNameTheirCause(t *testing.T) {
 	e := StartEdge(t, "canonicalize strict {\nmax_length 30\n}\nhandle_errors {\nrespond \"{http.canonicalize.finding}|{err.message}\" {err.status_code}\n}")
 	for _, over := range Protocols {
 		res := e.ExpectRejected(t, Request{Over: over, Target: "/a%00<b>"}, "path.nul")
@@ -65,7 +65,7 @@ func TestActionPass(t *testing.T) {
 	}
 }
 
-func TestTheFirstInstanceDecides(t *testing.T) {
+func TestTheFirstDirectiveDecides(t *testing.T) {
 	e := StartEdge(t, `canonicalize
 		canonicalize /signed/* {
 			action pass
@@ -83,7 +83,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 	e := NewEdge(t)
 	testkit.Check(t, 25, func(t *rapid.T) {
 		var requests []Request
-		for _, target := range AdmittedTargets(t, 15) {
+		for _, target := range AllowedTargets(t, 15) {
 			requests = append(requests, Request{
 				Method: rapid.SampledFrom([]string{http.MethodGet, http.MethodPost}).Draw(t, "method"),
 				Target: target, Host: "Example.COM.:80",
@@ -125,7 +125,7 @@ func TestDryRunReportsWhatWouldHaveHappened(t *testing.T) {
 	})
 }
 
-func TestInHandleErrorsAnInstanceOnlyRewrites(t *testing.T) {
+func TestInHandleErrorsADirectiveOnlyRewrites(t *testing.T) {
 	for _, action := range []string{"rewrite", "redirect", "reject"} {
 		t.Run(action, func(t *testing.T) {
 			e := StartEdge(t, MetricsRoute+`

@@ -6,7 +6,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestOriginFetchesThroughVarnish(t *testing.T) {
+func TestUpstreamFetchesThroughVarnish(t *testing.T) {
 	for name, c := range map[string]struct {
 		directive string
 		fetches   int

@@ -9,7 +9,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
+func TestADirectiveAfterARuleBypassesNoRule(t *testing.T) {
 	e, kit := NewEdge(t), NewSiteKit(t)
 	inHandle := func(matcher, lines, rest string) string {
 		return "\nhandle " + matcher + " {\ncanonicalize {\n" + lines + "\n}\n" + rest + "\n}\n"
@@ -59,7 +59,7 @@ func TestAnInstanceAfterARuleLeadsRoundNoRule(t *testing.T) {
 	}
 }
 
-func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
+func TestADirectiveAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 	password := " {\nann " + PasswordHash(t) + "\n}\n"
 	e := StartEdge(t, "basic_auth"+password+
 		"route {\n@ann {\npath /admin/*\nvars {http.auth.user.id} ann\n}\nrespond @ann 403\n"+Guard+"}")
@@ -84,7 +84,7 @@ func TestAnInstanceAfterARuleThatNeedsMoreThanTheURL(t *testing.T) {
 	}
 }
 
-func TestAnInstanceAfterARuleServesHonestLinks(t *testing.T) {
+func TestADirectiveAfterARuleServesLegitimateLinks(t *testing.T) {
 	e := StartEdge(t, "basic_auth /admin/* {\nann "+PasswordHash(t)+"\n}\nredir /blog /blog/\n"+
 		"@bare {\npath /\nquery \"\"\n}\nredir @bare /en\n@css path *.css\nhandle @css {\nfile_server\n}\n"+
 		"handle {\ncanonicalize {\nfix path_param trailing_slash tracking_param\n}\n}")
@@ -105,7 +105,7 @@ func TestALateDirectiveInAnErrorRouteMakesNoSubstantialChange(t *testing.T) {
 }
 
 func TestADirectiveInHandleResponseAsksNoUpstreamTwice(t *testing.T) {
-	e, first := NewEdge(t), StartMockOrigin(t, RouteLiterally)
+	e, first := NewEdge(t), StartMockUpstream(t, RouteLiterally)
 	proxy := "reverse_proxy " + first.Address + " {\nhandle_response {\n" +
 		"canonicalize {\npreset guard\n}\nreverse_proxy UPSTREAM\n}\n}"
 	for earlier, want := range map[string]string{"": "/admin/a", "respond /admin/* 403\n": "/admin;jsessionid=1/a"} {

@@ -13,7 +13,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestARefusalServesNoFileFromOutsideTheRoot(t *testing.T) {
+func TestARejectionServesNoFileFromOutsideTheRoot(t *testing.T) {
 	e, dir := NewEdge(t), t.TempDir()
 	WriteTree(t, dir, "private.txt", "www/index.html")
 	t.Chdir(dir)
@@ -48,7 +48,7 @@ func TestARefusalServesNoFileFromOutsideTheRoot(t *testing.T) {
 	Expect(t, "an error route with a root of its own", e.Get(t, "/a//../private.txt").Body, "www/index.html")
 }
 
-func TestOrderedBeforeRedirARefusalGetsAllOfTheSite(t *testing.T) {
+func TestOrderedBeforeRedirARejectionGetsAllOfTheSite(t *testing.T) {
 	e, dir := NewEdge(t), t.TempDir()
 	WriteTree(t, dir, "400.html")
 	site := `log
@@ -90,7 +90,7 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 	}
 	scrap := rapid.SampledFrom(strings.Fields(`/ / /. /.. %5C \ %2F %09 %0A evil.test evil.test/.. evil.test%5C.. ;x %3F %23 %2e`))
 	ending := rapid.SampledFrom([]string{"/docs", "/../docs", "/list", "/list/file.txt/", ""})
-	provoking := rapid.Custom(func(t *rapid.T) string {
+	crafted := rapid.Custom(func(t *rapid.T) string {
 		return "/" + strings.Join(rapid.SliceOfN(scrap, 1, 5).Draw(t, "scraps"), "") + ending.Draw(t, "ending")
 	})
 	locations := 0
@@ -123,7 +123,7 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 			p, settings = testkit.RedirectablePolicies().Draw(t, "policy"), append(settings, "action redirect")
 		}
 		e.Serve(t, Directive(p, settings...)+"handle {\n"+rapid.SampledFrom(redirecting).Draw(t, "site")+"\n}")
-		for _, target := range append(AdmittedTargets(t, 10), rapid.SliceOfN(provoking, 40, 40).Draw(t, "provoking")...) {
+		for _, target := range append(AllowedTargets(t, 10), rapid.SliceOfN(crafted, 40, 40).Draw(t, "crafted")...) {
 			check(t, Request{Method: rapid.SampledFrom([]string{"GET", "GET", "POST"}).Draw(t, "method"), Target: target})
 		}
 	})
@@ -131,7 +131,7 @@ func TestNoLocationLeavesTheSite(t *testing.T) {
 	Expect(t, "enough redirects", locations > 1000, true)
 }
 
-func TestAnOriginsOwnRedirectToAnotherSiteStays(t *testing.T) {
+func TestAnUpstreamsOwnRedirectToAnotherSiteStays(t *testing.T) {
 	e := StartEdge(t, "canonicalize {\nfix tracking_param\n}\nredir * //cdn.example/c")
 	for _, target := range []string{"/%61?gclid=1", "//a/%62", `/\a`} {
 		Expect(t, target, e.Get(t, target).Header.Get("Location"), "//cdn.example/c")
@@ -140,7 +140,7 @@ func TestAnOriginsOwnRedirectToAnotherSiteStays(t *testing.T) {
 
 func TestASecretIsInNoLogAndNoReport(t *testing.T) {
 	e := NewEdge(t)
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if !strings.Contains(r.RequestURI, "%7a") { // so that the handler logs a followed redirect
 			RedirectTo(w, strings.Replace(r.RequestURI, "z", "%7a", 1))
 		}

@@ -59,7 +59,7 @@ func TestOtherBodiesAreLeftAlone(t *testing.T) {
 	Expect(t, "without form_body", e.Proxied(t, Form("/", "a=%zz%61")).Body, "a=%zz%61")
 }
 
-func TestARefusedFormSendsTheUpstreamNothing(t *testing.T) {
+func TestARejectedFormSendsTheUpstreamNothing(t *testing.T) {
 	e := NewEdge(t)
 	for _, action := range []string{"rewrite", "pass"} {
 		e.Serve(t, "canonicalize strict {\nform_body 10000\naction "+action+"\n}")
@@ -116,7 +116,7 @@ func TestTheCanonicalFormBodyHasTheLimitToo(t *testing.T) {
 }
 
 // The client never sends the rest, so only an early rejection ends this.
-func TestAFormIsRefusedAsSoonAsThatIsKnown(t *testing.T) {
+func TestAFormIsRejectedAsSoonAsThatIsKnown(t *testing.T) {
 	const head = "POST / HTTP/1.1\r\nHost: a\r\nContent-Type: " + FormType + "\r\nContent-Length: 9000\r\n\r\n"
 	e := StartEdge(t, "canonicalize strict {\nform_body 9000\n}")
 	for start, status := range map[string]int{

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAnEarlierForwardAuthIsAskedOnceForEachPass(t *testing.T) {
-	auth := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	auth := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		path := strings.TrimPrefix(r.Header.Get("X-Forwarded-Uri"), "/app")
 		if strings.HasPrefix(path, "/admin/") && r.Header.Get("Cookie") == "" {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -51,7 +51,7 @@ func TestAnEarlierForwardAuthIsAskedOnceForEachPass(t *testing.T) {
 }
 
 func TestAFreshRequestHasTheClientsOwnCredentials(t *testing.T) {
-	auth := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	auth := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("Authorization", "Bearer internal"); r.Header.Get("Authorization") == "Bearer internal" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
@@ -64,12 +64,12 @@ func TestAFreshRequestHasTheClientsOwnCredentials(t *testing.T) {
 
 func TestNoEarlierRuleIsBypassed(t *testing.T) {
 	e, kit := NewEdge(t), NewSiteKit(t)
-	deniesStaff := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	deniesStaff := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.Header.Get("X-Forwarded-Uri"), "view=staff") {
 			w.WriteHeader(http.StatusForbidden)
 		}
 	})
-	allowsPublic := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	allowsPublic := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasPrefix(r.Header.Get("X-Original-Uri"), "/public/") {
 			w.WriteHeader(http.StatusForbidden)
 		}

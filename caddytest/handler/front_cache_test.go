@@ -24,7 +24,7 @@ func serveAccounts(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestNoFixMakesACacheInFrontStoreAVisitorsPage(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, serveAccounts)
+	e, origin := NewEdge(t), StartMockUpstream(t, serveAccounts)
 	const fixes = "canonicalize {\npreset guard\nfix index_file\npath {\nfix backslash encoded_slash\n}\n}\n"
 	for name, site := range map[string]string{
 		"first":           fixes + origin.Proxy(),

@@ -13,8 +13,8 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func startWebDAV(t *testing.T) *MockOrigin {
-	return StartMockOrigin(t, (&webdav.Handler{FileSystem: webdav.NewMemFS(), LockSystem: webdav.NewMemLS()}).ServeHTTP)
+func startWebDAV(t *testing.T) *MockUpstream {
+	return StartMockUpstream(t, (&webdav.Handler{FileSystem: webdav.NewMemFS(), LockSystem: webdav.NewMemLS()}).ServeHTTP)
 }
 
 func TestLitmusGivesTheSameResults(t *testing.T) {

@@ -23,7 +23,7 @@ func validate(t *testing.T, caddyfile string) string {
 	return string(out)
 }
 
-func TestAnInstanceThatCanNeverRunWarns(t *testing.T) {
+func TestADirectiveThatCanNeverRunWarns(t *testing.T) {
 	for site, warnings := range map[string]int{
 		"canonicalize\nhandle /api/* {\ncanonicalize strict\n}":                               1,
 		"canonicalize\ncanonicalize strict":                                                   1,

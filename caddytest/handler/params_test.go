@@ -38,7 +38,7 @@ func readsStaff(t *testing.T, body string) bool {
 	return strings.Contains(string(parsed.Getlist["my_view"]), "staff")
 }
 
-func TestRepeatsKeepsTheOriginToTheValueThatTheEdgeAllowed(t *testing.T) {
+func TestRepeatsKeepsTheUpstreamToTheValueThatTheEdgeAllowed(t *testing.T) {
 	php := func(t *testing.T) string {
 		address, root := StartPHP(t, `<?php echo json_encode((object) $_GET);`)
 		return "root * " + root + "\nphp_fastcgi " + address
@@ -120,7 +120,7 @@ func TestParamRulesSaveFetchesThroughVarnish(t *testing.T) {
 }
 
 func TestADefaultIsRedirectedAwayWithoutALoop(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/insists" && r.URL.RawQuery == "" {
 			RedirectTo(w, "/insists?page=1")
 		}

@@ -80,7 +80,7 @@ func TestARedirectStaysOnTheSiteAndIsTheLast(t *testing.T) {
 	redirects := 0
 	testkit.Check(t, 100, func(t *rapid.T) {
 		e.Serve(t, Directive(testkit.RedirectablePolicies().Draw(t, "policy"), "action redirect", "log off"))
-		for _, target := range AdmittedTargets(t, 30) {
+		for _, target := range AllowedTargets(t, 30) {
 			location := e.Get(t, target).Header.Get("Location")
 			if location == "" {
 				continue

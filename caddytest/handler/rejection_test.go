@@ -12,7 +12,7 @@ import (
 
 const standIn = "/refused-by-canonicalize/url"
 
-func TestARefusedURLGoesNowhere(t *testing.T) {
+func TestARejectedURLGoesNowhere(t *testing.T) {
 	e, dir := NewEdge(t), t.TempDir()
 	WriteTree(t, dir, "www/admin/s.txt", "www/admin/index.html", "tenants/b/s.txt")
 	files := "root * " + dir + "/www\n"
@@ -47,7 +47,7 @@ func TestARefusedURLGoesNowhere(t *testing.T) {
 	}
 }
 
-func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
+func TestAnErrorRoutesUpstreamGetsNothingOfARejection(t *testing.T) {
 	e := NewEdge(t)
 	for _, site := range []string{
 		"canonicalize\nrespond 403\nhandle_errors {\nreverse_proxy UPSTREAM\n}",
@@ -91,7 +91,7 @@ func TestAnErrorRoutesUpstreamGetsNothingOfARefusal(t *testing.T) {
 	})
 }
 
-func TestErrorRoutesStillAnswerARefusal(t *testing.T) {
+func TestErrorRoutesStillAnswerARejection(t *testing.T) {
 	e, dir := NewEdge(t), t.TempDir()
 	WriteTree(t, dir, "400.html")
 	const chooser = "handle /api/* {\nrespond json {err.status_code}\n}\nhandle {\nrespond html {err.status_code}\n}"

@@ -110,7 +110,7 @@ func TestPlaceholders(t *testing.T) {
 	Expect(t, "policy", e.Get(t, "/").Body, DefaultPolicyID)
 }
 
-func TestMetricsAcrossInstancesAndReloads(t *testing.T) {
+func TestMetricsAcrossDirectivesAndReloads(t *testing.T) {
 	const site = MetricsRoute + "canonicalize /signed* {\naction pass\n}\ncanonicalize @counted lossy"
 	e := StartEdge(t, site)
 	before := e.Counters(t)
@@ -135,7 +135,7 @@ func TestMetricsAcrossInstancesAndReloads(t *testing.T) {
 
 func TestAFloodWritesABoundedLog(t *testing.T) {
 	const flood = 600
-	origin := StartMockOrigin(t, WantsEscapedCommas)
+	origin := StartMockUpstream(t, WantsEscapedCommas)
 	e := NewEdge(t)
 	for target, entriesEach := range map[string]int{"/%61": 1, "/%00": 1, "/?a=%2C": 2} {
 		e.Serve(t, MetricsRoute+"log\ncanonicalize @counted {\npreset cache\n}"+origin.Proxy())

@@ -34,8 +34,8 @@ func eachSiteForm(t *testing.T, e *Edge, namedRoutes, directives string, test fu
 
 func TestAnInternalRedirectLooksLikeOneRequest(t *testing.T) {
 	e := NewEdge(t)
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
 		fmt.Fprint(w, r.RequestURI, r.Header["X-Added"], r.Header["X-Id"], `{{"{{1}}"}}`, strings.Repeat(" ", 1000))
 	})
@@ -132,7 +132,7 @@ func TestARequestIsReportedOnceHoweverItsSecondPassEnds(t *testing.T) {
 func TestUploadsStreamsAndWebSocketsAfterAnInternalRedirect(t *testing.T) {
 	firstChunk, mayFinish := make(chan string, 1), make(chan struct{})
 	defer close(mayFinish)
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/chat":
 			websocket.Handler(func(ws *websocket.Conn) { _, _ = io.Copy(ws, ws) }).ServeHTTP(w, r) // until the client closes
@@ -150,7 +150,7 @@ func TestUploadsStreamsAndWebSocketsAfterAnInternalRedirect(t *testing.T) {
 			fmt.Fprintf(w, "%s %x", r.RequestURI, sum.Sum(nil))
 		}
 	})
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
 	e := StartEdge(t, "forward_auth "+auth.Address+" {\nuri /\n}\nhandle {\n"+Guard+origin.Proxy()+"}")
 
 	upload := strings.Repeat("0123456789", 20_000)
@@ -181,7 +181,7 @@ func TestUploadsStreamsAndWebSocketsAfterAnInternalRedirect(t *testing.T) {
 
 // Run this under the race detector, as .ci/run does.
 func TestRerouteWithACacheThatWorksInTheBackground(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, insisting(Habits["a final slash"], false))
+	e, origin := NewEdge(t), StartMockUpstream(t, insisting(Habits["a trailing slash"], false))
 	proxy := "reverse_proxy " + origin.Address + " {\nheader_up X-Target {uri}\nheader_up X-Id {http.request.uuid}\n}\n"
 	for _, action := range []string{"action rewrite", "action redirect"} {
 		late := "canonicalize {\n" + action + "\nfix trailing_slash tracking_param\n}\n"
@@ -205,7 +205,7 @@ func TestRerouteWithACacheThatWorksInTheBackground(t *testing.T) {
 }
 
 func TestACacheBeforeTheDirectiveStoresNoRedirectThatWouldLoop(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, WantsEscapedCommas)
+	e, origin := NewEdge(t), StartMockUpstream(t, WantsEscapedCommas)
 	for _, action := range []string{"action rewrite", "action redirect"} {
 		e.Serve(t, "test_cache\nhandle {\ncanonicalize {\npreset cache\n"+action+"\n}"+origin.Proxy()+"}")
 		for range 3 {
@@ -355,7 +355,7 @@ func TestAnEarlierInterceptSendsNoWriteTwice(t *testing.T) {
 }
 
 func TestTheSitesOwnCacheControlReachesARedirect(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, _ *http.Request) { RedirectTo(w, "/users/alice") })
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, _ *http.Request) { RedirectTo(w, "/users/alice") })
 	e := StartEdge(t, "header ?Cache-Control no-store\nhandle {\ncanonicalize"+origin.Proxy()+"}")
 	ExpectEqual(t, "Cache-Control", e.Get(t, "/me?a=%2c").Header["Cache-Control"], []string{"no-store"})
 }
@@ -369,7 +369,7 @@ func TestAMalformedTrackingParameterHidesNothingFromAnEarlierRule(t *testing.T) 
 }
 
 func TestAClientCannotSteerAFollowedRedirectPastProtect(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) { RedirectTo(w, r.Referer()) })
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) { RedirectTo(w, r.Referer()) })
 	e := StartEdge(t, "canonicalize {\nprotect /admin/* /back\nfix trailing_slash\n}"+origin.Proxy())
 	for _, referer := range []string{"/admin/%2e%2e/back", "/back/"} {
 		e.Send(t, Request{Target: "/./back", Header: http.Header{"Referer": {referer}}})

@@ -76,7 +76,7 @@ func TestLaterHandlersAndTheUpstreamGetOneURL(t *testing.T) {
 		n, err := normalize.New(p)
 		Must(t, err)
 		e.Serve(t, Directive(p)+"request_header X-Views \"{uri} {http.canonicalize.uri}\"")
-		for _, target := range AdmittedTargets(t, 25) {
+		for _, target := range AllowedTargets(t, 25) {
 			want, err := n.Target(target)
 			if rejection, ok := errors.AsType[*normalize.Error](err); ok {
 				e.ExpectRejected(t, Request{Target: target}, rejection.Found.String())

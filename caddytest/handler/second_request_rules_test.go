@@ -8,11 +8,11 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
+func TestASecondRequestMeetsNoRuleBeforeTheDirective(t *testing.T) {
 	e, dir := NewEdge(t), t.TempDir()
 	WriteTree(t, dir, "admin/index.html", "admin/s.txt", "docs/index.html")
 	files := "root * " + dir + "\nfile_server\n"
-	auth := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	auth := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.Header.Get("X-Forwarded-Uri"), "/admin/") && r.Header.Get("Cookie") == "" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
@@ -34,9 +34,9 @@ func TestASecondRequestMeetsNoRuleBeforeTheInstance(t *testing.T) {
 	Expect(t, "a rule that redirects to a login", e.ExpectPage(t, "/admin").Body, "docs/index.html")
 }
 
-func TestAnOriginMayNeedTwoRedirectsAfterARule(t *testing.T) {
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
-	origin := StartMockOrigin(t, RouteWithRedirects)
+func TestAnUpstreamMayNeedTwoRedirectsAfterARule(t *testing.T) {
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
+	origin := StartMockUpstream(t, RouteWithRedirects)
 	e := StartEdge(t, "forward_auth "+auth.Address+" {\nuri /\n}\n"+
 		"handle {\ncanonicalize {\nfix trailing_slash\nquery {\ndrop lang\n}\n}"+origin.Proxy()+"}")
 	Expect(t, "a slash, then lower-case hex", e.ExpectPage(t, "/public?%ff").Body, "public")
@@ -57,8 +57,8 @@ func TestAnOriginMayNeedTwoRedirectsAfterARule(t *testing.T) {
 }
 
 func TestActionRedirectAfterARuleSendsNoVisitorInCircles(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
-	auth := StartMockOrigin(t, nil)
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
+	auth := StartMockUpstream(t, nil)
 	for _, c := range []struct{ lines, link, wanted, matcher string }{
 		{"fix empty_value", "/s", "/s?q=", "query q=*"},
 		{"fix path_case", "/wiki/foo", "/wiki/Foo", "path_regexp Foo"},
@@ -87,7 +87,7 @@ func TestActionRedirectAfterARuleSendsNoVisitorInCircles(t *testing.T) {
 }
 
 func TestASecondRequestGetsPastNoRuleForAValue(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
 	for _, c := range []struct{ lines, link, wanted, matcher string }{
 		{"query {\nonly page\n}", "/me?view=x", "/me?view=staff", "query view=staff"},
 		{"preset guard", "/doc;v=x", "/doc;v=draft", "path /doc;v=draft"},
@@ -99,7 +99,7 @@ func TestASecondRequestGetsPastNoRuleForAValue(t *testing.T) {
 		Expect(t, c.link+", signed in", FollowFrom(e.Plain, Request{Target: c.link, Header: AsAnn()}).Body, c.wanted)
 	}
 
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
 	origin.SetAnswer(insisting(Habits["a tracking parameter"], true))
 	e.Serve(t, "forward_auth "+auth.Address+" {\nuri /\n}\n"+
 		"handle {\ncanonicalize {\nfix tracking_param\n}"+origin.Proxy()+"}")

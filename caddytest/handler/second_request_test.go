@@ -14,7 +14,7 @@ import (
 )
 
 func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {
 			w.Header().Set("Cache-Control", "public, max-age=60")
 			RedirectTo(w, "/new")
@@ -55,7 +55,7 @@ func TestBehindVarnishNoVisitorGetsAnothers(t *testing.T) {
 }
 
 func TestWhatTheFinalAnswerKeepsOfADroppedRedirect(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
 	e.Serve(t, "canonicalize {\npreset cache\nquery {\ndrop view\n}\n}"+origin.Proxy())
 	const public, private, cosmetic, adding = "public, max-age=60", "private, max-age=60", "?a=b%2C", "?a=b,&view=1"
 	for _, c := range []struct {
@@ -87,7 +87,7 @@ func TestWhatTheFinalAnswerKeepsOfADroppedRedirect(t *testing.T) {
 }
 
 func TestAnAnswerToCredentialsStaysPrivate(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("Cache-Control", "max-age=60"); r.URL.RawQuery == "" {
 			RedirectTo(w, "?view=alice")
 		}
@@ -98,8 +98,8 @@ func TestAnAnswerToCredentialsStaysPrivate(t *testing.T) {
 }
 
 func TestASecondRequestHasNothingOfTheDroppedAnswer(t *testing.T) {
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
-	origin := StartMockOrigin(t, escapesOneComma)
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
+	origin := StartMockUpstream(t, escapesOneComma)
 	e := StartEdge(t, "header >X-Outer {rp.header.X-Commas}\nhandle {\n"+CachePreset+
 		"forward_auth "+auth.Address+" {\nuri /\ncopy_headers X-Commas\n}"+origin.Proxy()+"}")
 	res := e.Answered(t, Request{Target: "/?a=%2C"}, http.StatusOK)
@@ -108,7 +108,7 @@ func TestASecondRequestHasNothingOfTheDroppedAnswer(t *testing.T) {
 }
 
 func TestASecondRequestIsNeverCaddysEcho(t *testing.T) {
-	auth := StartMockOrigin(t, func(http.ResponseWriter, *http.Request) {})
+	auth := StartMockUpstream(t, func(http.ResponseWriter, *http.Request) {})
 	e := StartEdge(t, "canonicalize {\npreset guard\n}\nforward_auth "+auth.Address+" {\nuri /\n}\n"+
 		"handle {\nredir /priv/* https://{host}{orig_uri}\nbasic_auth /priv/* {\nann "+PasswordHash(t)+"\n}\n}")
 	res := e.Answered(t, Request{Target: "/priv;x/page"}, http.StatusFound)
@@ -116,7 +116,7 @@ func TestASecondRequestIsNeverCaddysEcho(t *testing.T) {
 }
 
 func TestASecondRequestThroughACacheInsideCaddy(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
 	for name, habit := range Habits {
 		if name == "a tracking parameter" { // its value is new each time, so there is no page to compare with
 			continue
@@ -150,7 +150,7 @@ func TestASecondRequestWaitsForNoDroppedBody(t *testing.T) {
 		"cut short": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+			origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 				switch {
 				case strings.Contains(r.RequestURI, ","):
 					RedirectTo(w, strings.ReplaceAll(r.RequestURI, ",", "%2C"))
@@ -181,7 +181,7 @@ func escapesOneComma(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestASecondRequestFollowsUpToThreeRedirects(t *testing.T) {
-	origin := StartMockOrigin(t, escapesOneComma)
+	origin := StartMockUpstream(t, escapesOneComma)
 	e := StartEdge(t, CachePreset+origin.Proxy())
 	for commas, want := range map[int]int{2: http.StatusOK, 3: http.StatusOK, 4: http.StatusMovedPermanently} {
 		e.Answered(t, Request{Target: "/?a=" + strings.Repeat("%2C", commas)}, want)
@@ -195,7 +195,7 @@ func TestASecondRequestFollowsUpToThreeRedirects(t *testing.T) {
 }
 
 func TestASecondRequestLooksLikeOne(t *testing.T) {
-	origin := StartMockOrigin(t, escapesOneComma)
+	origin := StartMockUpstream(t, escapesOneComma)
 	e := StartEdge(t, "log\nlog_append outer {http.reverse_proxy.upstream.hostport}\nheader +Set-Cookie outer=1\n"+
 		"handle {\n"+CachePreset+"header +Set-Cookie inner={http.request.uuid}\n"+
 		"request_header X-Id {http.request.uuid}\n"+
@@ -238,7 +238,7 @@ func TestTheErrorRoutesAndTheLogKnowTheSecondRequest(t *testing.T) {
 }
 
 func TestARestoredCampaignFitsIntoARequest(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/old" {
 			RedirectTo(w, "/new?"+strings.Repeat("a", 9000))
 		}

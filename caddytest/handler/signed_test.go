@@ -83,8 +83,8 @@ func TestAForgedSignatureSwitchesNothingOff(t *testing.T) {
 	e.ExpectRejected(t, signed("/?b&a"), "query.unsorted")
 }
 
-func TestASignedRequestGetsTheOriginsRedirect(t *testing.T) {
-	origin := StartMockOrigin(t, WantsEscapedCommas)
+func TestASignedRequestGetsTheUpstreamsRedirect(t *testing.T) {
+	origin := StartMockUpstream(t, WantsEscapedCommas)
 	e := StartEdge(t, "canonicalize {\npreset cache\naction redirect\n}"+origin.Proxy())
 	v := FollowFrom(e.Plain, Request{Target: "/?a=b,c", Header: ForgedSignature})
 	Expect(t, "the client signs each URL itself", fmt.Sprint(v.Status, v.Redirects, v.Address), "200 1/?a=b%2Cc")
@@ -141,10 +141,10 @@ func TestSignedRequestsOnS3(t *testing.T) {
 type signer func(text string) (signature string)
 
 // startVerifier returns an upstream that answers 403 unless a signature fits what signedText finds in the request.
-func startVerifier(t *testing.T, signedText func(*http.Request) (text, signature string)) (*MockOrigin, signer) {
+func startVerifier(t *testing.T, signedText func(*http.Request) (text, signature string)) (*MockUpstream, signer) {
 	public, private, err := ed25519.GenerateKey(nil)
 	Must(t, err)
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		text, encoded := signedText(r)
 		if signature, _ := base64.StdEncoding.DecodeString(encoded); !ed25519.Verify(public, []byte(text), signature) {
 			w.WriteHeader(http.StatusForbidden)

@@ -89,8 +89,8 @@ func InParallel[In, Out any](inputs []In, do func(In) Out) []Out {
 	return results
 }
 
-// A MockOrigin answers as a test tells it to, and records what it is asked.
-type MockOrigin struct {
+// A MockUpstream answers as a test tells it to, and records what it is asked.
+type MockUpstream struct {
 	Address string
 
 	mu       sync.Mutex
@@ -98,8 +98,8 @@ type MockOrigin struct {
 	requests []*http.Request
 }
 
-func StartMockOrigin(t testing.TB, answer http.HandlerFunc) *MockOrigin {
-	o := &MockOrigin{answer: answer}
+func StartMockUpstream(t testing.TB, answer http.HandlerFunc) *MockUpstream {
+	o := &MockUpstream{answer: answer}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.mu.Lock()
 		answer := o.answer
@@ -112,21 +112,21 @@ func StartMockOrigin(t testing.TB, answer http.HandlerFunc) *MockOrigin {
 	return o
 }
 
-func (o *MockOrigin) SetAnswer(answer http.HandlerFunc) {
+func (o *MockUpstream) SetAnswer(answer http.HandlerFunc) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.answer, o.requests = answer, nil
 }
 
 // Take returns the requests since the last call.
-func (o *MockOrigin) Take() (requests []*http.Request) {
+func (o *MockUpstream) Take() (requests []*http.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	requests, o.requests = o.requests, nil
 	return requests
 }
 
-func (o *MockOrigin) TakeTargets() (targets []string) {
+func (o *MockUpstream) TakeTargets() (targets []string) {
 	for _, r := range o.Take() {
 		targets = append(targets, r.RequestURI)
 	}
@@ -134,7 +134,7 @@ func (o *MockOrigin) TakeTargets() (targets []string) {
 }
 
 // Proxy returns a directive that wins over the edge's own upstream.
-func (o *MockOrigin) Proxy() string { return "\nreverse_proxy /* " + o.Address + "\n" }
+func (o *MockUpstream) Proxy() string { return "\nreverse_proxy /* " + o.Address + "\n" }
 
 func RedirectTo(w http.ResponseWriter, location string) {
 	w.Header().Set("Location", location)

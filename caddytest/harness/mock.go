@@ -41,7 +41,7 @@ var Habits = map[string]func(target string) string{
 		}
 		return target + "?utm_term=" + rand.Text()
 	},
-	"a final slash": func(target string) string {
+	"a trailing slash": func(target string) string {
 		path, query := rawurl.CutQuery(target)
 		return strings.TrimSuffix(path, "/") + "/" + query
 	},

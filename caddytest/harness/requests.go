@@ -84,8 +84,8 @@ var ForgedSignatures = []http.Header{
 	{"Authorization": {"Hawk forged"}},
 }
 
-// AdmittedTargets draws targets that Go lets in over HTTP/1.1.
-func AdmittedTargets(t *rapid.T, most int) []string {
+// AllowedTargets draws targets that Go lets in over HTTP/1.1.
+func AllowedTargets(t *rapid.T, most int) []string {
 	targets := rapid.SliceOfN(testkit.Targets(), most, most).Draw(t, "targets")
 	return slices.DeleteFunc(targets, func(target string) bool { return !ReachesHandlers(HTTP1, target) })
 }

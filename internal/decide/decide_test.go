@@ -129,7 +129,7 @@ func TestALocationIsNeverRedirectedAgain(t *testing.T) {
 
 // A fix that only normalizes can settle a complaint about spelling: once %7e is
 // decoded, it has no hex case to reject. Such rejections are left out.
-func TestUnderPassAFixNeverAdmitsARefusedTarget(t *testing.T) {
+func TestUnderPassAFixNeverAllowsARejectedTarget(t *testing.T) {
 	aboutSpelling := []policy.Finding{
 		policy.HexCase, policy.NeedlessEscape, policy.Unescaped, policy.PlusSpace, policy.Unsorted, policy.TooLong,
 	}

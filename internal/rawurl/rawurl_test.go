@@ -51,7 +51,7 @@ func TestEscape(t *testing.T) {
 	}
 }
 
-func TestTargetOfKeepsTheSpelling(t *testing.T) {
+func TestTargetOfKeepsTheForm(t *testing.T) {
 	for _, target := range []string{"/", "/a?", "/%61%2fb|é?%zz", "//a"} {
 		t.Run(target, func(t *testing.T) {
 			if u, err := url.ParseRequestURI(target); err != nil || rawurl.TargetOf(u) != target {

@@ -2,7 +2,7 @@ const express = require('express');
 const [port, root] = process.argv.slice(2);
 const echo = (request, response) => response.json(request.query);
 
-// A route ignores case and a final slash, which express.static does not.
+// A route ignores case and a trailing slash, which express.static does not.
 function folder(name) {
 	const router = express.Router();
 	router.get('/page.txt', (request, response) => response.sendFile('page.txt', {root: `${root}/app/${name}`}));

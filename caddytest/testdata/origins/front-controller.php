@@ -7,7 +7,7 @@ if (str_starts_with($path, $_SERVER['SCRIPT_NAME'])) {
 }
 $path = '/' . ltrim($path, '/');
 
-// The page's route takes a format and a final slash, as in Rails. Another route takes the rest of its folder.
+// The page's route takes a format and a trailing slash, as in Rails. Another route takes the rest of its folder.
 if (preg_match('~^/app/admin/page\.txt(\.\w+)?/?$~', $path)) {
 	echo 'PROTECTED';
 } elseif (str_starts_with($path, '/app/admin/')) {

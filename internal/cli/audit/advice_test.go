@@ -164,9 +164,9 @@ func TestTheAdvisedBlockKeepsItsWord(t *testing.T) {
 		current := config.Settings{Policy: rapid.OneOf(presets, presets, testkit.Policies()).Draw(t, "policy")}
 		requests := logs().Draw(t, "log")
 		first := auditOf(t, current, requests)
-		wasRefused, willBeRefused := isRejected(t, current.Directive()), isRejected(t, first.Next.Caddyfile)
+		wasRejected, willBeRejected := isRejected(t, current.Directive()), isRejected(t, first.Next.Caddyfile)
 		for _, r := range requests {
-			if wasRefused(r) != willBeRefused(r) {
+			if wasRejected(r) != willBeRejected(r) {
 				t.Fatalf("%s %s is judged otherwise under\n%s", r.Method, r.Target, first.Next.Caddyfile)
 			}
 		}

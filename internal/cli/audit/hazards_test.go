@@ -144,7 +144,7 @@ func TestHazards(t *testing.T) {
 	}
 }
 
-func TestDifferentAnswersSaysWhichSpellingFailed(t *testing.T) {
+func TestDifferentAnswersSaysWhichFormFailed(t *testing.T) {
 	for lines, want := range map[string]string{
 		"GET /%61 200 | GET /a 404": "a.test/a is canonical and got 404, but /%61 worked",
 		"GET /%61 403 | GET /a 200": "a.test/%61 got 403, but /a worked",

@@ -118,7 +118,7 @@ func TestWhichProblemsWarnAtLoad(t *testing.T) {
 	}
 }
 
-func TestAConfigWithoutAnInstanceGetsEachSitesBlock(t *testing.T) {
+func TestAConfigWithoutADirectiveGetsEachSitesBlock(t *testing.T) {
 	report := reportOn(t, "Caddyfile", expand(
 		"a.test { respond /metrics 403; APP }; b.test { APP }; www.b.test { redir https://b.test }\n"))
 	var got []string

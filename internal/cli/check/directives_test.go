@@ -23,7 +23,7 @@ func TestNoRedirect(t *testing.T) {
 	})
 }
 
-func TestNoInstance(t *testing.T) {
+func TestNoDirective(t *testing.T) {
 	const env = "php_fastcgi php:9000 { env REQUEST_URI {http.canonicalize.uri} }"
 	expectHints(t, check.NoInstance, map[string]string{
 		env: "canonicalize",
@@ -41,7 +41,7 @@ func TestNoInstance(t *testing.T) {
 	})
 }
 
-func TestNoInstanceReadsTheInstancesMatchers(t *testing.T) {
+func TestNoDirectiveReadsTheDirectivesMatchers(t *testing.T) {
 	const env = "php_fastcgi php:9000 { env REQUEST_URI {http.canonicalize.uri} }"
 	proxy := func(matcher string) string {
 		return "reverse_proxy " + matcher + " app:80 { rewrite {http.canonicalize.uri} }"

@@ -34,8 +34,8 @@ func insisting(habit func(string) string, setsCookie bool) http.HandlerFunc {
 	}
 }
 
-func TestNoOriginSendsAVisitorInCircles(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
+func TestNoUpstreamSendsAVisitorInCircles(t *testing.T) {
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
 	links := rapid.StringMatching(`(/(a|B|%7e|é|%c3%A9|a,b|a%2Cb|x%20y)){1,3}/?` +
 		`(\?(q|b|z|utm_id)=(1|a\+b|a%20b|a,b|%2f|é|it's)(&(a|y|gclid)=(2|c\+d|%3a)){0,2})?`)
 	var pages, secondTrips int
@@ -50,8 +50,8 @@ func TestNoOriginSendsAVisitorInCircles(t *testing.T) {
 		e.Serve(t, Directive(p, action, "log off")+origin.Proxy())
 		for _, link := range rapid.SliceOfN(links, 8, 8).Draw(t, "links") {
 			v := e.Browse(link)
-			isRefused := v.Header.Get("Canonicalize-Error") != "" // the policy may reject the origin's spelling
-			if v.Err != nil || v.IsLoop || (v.Status != http.StatusOK && !isRefused) {
+			isRejected := v.Header.Get("Canonicalize-Error") != "" // the policy may reject the origin's spelling
+			if v.Err != nil || v.IsLoop || (v.Status != http.StatusOK && !isRejected) {
 				t.Fatalf("%s ends at %s with %d, %v; the origin got %q", link, v.Address, v.Status, v.Err, origin.TakeTargets())
 			}
 			origin.Take()
@@ -69,7 +69,7 @@ func TestNoOriginSendsAVisitorInCircles(t *testing.T) {
 }
 
 func TestTheSecondRequestMeetsTheSameHandlers(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, WantsEscapedCommas)
+	e, origin := NewEdge(t), StartMockUpstream(t, WantsEscapedCommas)
 	proxy := origin.Proxy()
 	for name, c := range map[string]struct{ site, want string }{
 		"plain":              {CachePreset + proxy, "/app/a?b=c%2Cd []"},
@@ -110,8 +110,8 @@ func TestTheSecondRequestMeetsTheSameHandlers(t *testing.T) {
 }
 
 func TestTheSecondRequestIsAuthorizedAndMayFail(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, WantsEscapedCommas)
-	auth := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	e, origin := NewEdge(t), StartMockUpstream(t, WantsEscapedCommas)
+	auth := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.Header.Get("X-Forwarded-Uri"), "denied%2C") {
 			w.WriteHeader(http.StatusForbidden)
 		}
@@ -137,7 +137,7 @@ func TestTheSecondRequestIsAuthorizedAndMayFail(t *testing.T) {
 }
 
 func TestWhatIsFollowedAndReported(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, WantsEscapedCommas)
+	e, origin := NewEdge(t), StartMockUpstream(t, WantsEscapedCommas)
 	e.Serve(t, MetricsRoute+"canonicalize @counted {\npreset cache\n}"+origin.Proxy())
 	before := e.Counters(t)
 	Expect(t, "HEAD", e.Send(t, Request{Method: http.MethodHead, Target: "/?a=b%2C"}).Status, http.StatusOK)
@@ -167,7 +167,7 @@ func TestWhatIsFollowedAndReported(t *testing.T) {
 }
 
 func TestARedirectThatSetsACookieReachesTheClientOnce(t *testing.T) {
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Set-Cookie", fmt.Sprint("had_comma=", strings.Contains(r.RequestURI, ",")))
 		WantsEscapedCommas(w, r)
 	})
@@ -192,7 +192,7 @@ func TestCampaignsSurviveCaddysOwnRedirects(t *testing.T) {
 }
 
 func TestCampaignsSurviveARedirectToTheSitesOtherName(t *testing.T) {
-	e, origin := NewEdge(t), StartMockOrigin(t, nil)
+	e, origin := NewEdge(t), StartMockUpstream(t, nil)
 	for _, c := range []struct{ host, target, location, want string }{
 		{"www.shop.test", "/?gclid=9", "https://shop.test{uri}", "https://shop.test/?gclid=9"},
 		{"shop.test", "/a?gclid=9&b=1", "https://www.shop.test/en", "https://www.shop.test/en?gclid=9"},
@@ -234,7 +234,7 @@ func TestFileServerRedirectsTheOtherWay(t *testing.T) {
 func TestStreamsWorkThroughAWatchedRequest(t *testing.T) {
 	const downloadSize = 64 << 20
 	received := make(chan struct{})
-	origin := StartMockOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+	origin := StartMockUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/download" {
 			_, _ = io.CopyN(w, rand.Reader, downloadSize) // the client counts them
 			return
