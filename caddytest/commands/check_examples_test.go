@@ -117,7 +117,7 @@ func TestEveryExampleOfTheGeneratedSitesIsReal(t *testing.T) {
 		sites := map[string]string{}
 		for seed := first; seed < first+sitesInAConfig; seed++ {
 			if s := kit.Site(t, seed); s.Place != InANamedRoute && s.Rule != "a host" {
-				sites[s.Host()] = s.Directives(s.Instance())
+				sites[s.Host()] = s.Directives(s.Directive())
 			}
 		}
 		count += expectRealExamples(t, e, sites)

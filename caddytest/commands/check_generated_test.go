@@ -116,7 +116,7 @@ func TestNoCraftedURLGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 			s.Place, s.Prefix = AtTheTop, ""
 		}
 		s.Policy.Protect = strings.Fields(list)
-		return s.Instance()
+		return s.Directive()
 	}
 	spellings := PathSpellings(60, true, "admin", "s.txt")
 	var clean, requests, flagged, flaggedAndOpen int
@@ -138,7 +138,7 @@ func TestNoCraftedURLGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 			kinds := slices.DeleteFunc(slices.Clone(found[s.Host()]), func(kind string) bool {
 				return kind != "unreachable" && kind != "no_redirect"
 			})
-			config := s.Directives(s.Instance())
+			config := s.Directives(s.Directive())
 			Expect(t, "the warnings at load for "+config, fmt.Sprint(warned[s.Host()]), fmt.Sprint(kinds))
 			switch {
 			case found[s.Host()] != nil:

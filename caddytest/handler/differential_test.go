@@ -68,7 +68,7 @@ func compareSites(t *testing.T, isAlone bool) map[string]int {
 				c.with, c.without = FreeAddress(t), FreeAddress(t)
 			}
 			batch = append(batch, c)
-			caddyfile.WriteString(c.NamedRoute() + c.block(c.with, c.Instance()) + c.block(c.without, ""))
+			caddyfile.WriteString(c.NamedRoute() + c.block(c.with, c.Directive()) + c.block(c.without, ""))
 		}
 		e.Load(t, Adapt(t, caddyfile.String()))
 		InParallel(batch, comparison.run)
@@ -78,17 +78,17 @@ func compareSites(t *testing.T, isAlone bool) map[string]int {
 }
 
 // block returns the site's block. Its host www. has the same pages as the bare one, and admin. has protected ones.
-func (c comparison) block(address, instance string) string {
+func (c comparison) block(address, directive string) string {
 	addresses := fmt.Sprintf("http://%s:%s, http://*.%[1]s:%[2]s", c.Host(), Port(address))
 	if c.isAlone {
 		addresses = "http://:" + Port(address)
 	}
-	return addresses + " {\n" + c.Directives(instance) + "}\n"
+	return addresses + " {\n" + c.Directives(directive) + "}\n"
 }
 
 func (c comparison) fail(r Request, format string, args ...any) {
 	c.t.Errorf("%s %s%s %s\n-first-site %d:\n%s", r.Method, r.Host, r.Target, fmt.Sprintf(format, args...), c.Seed,
-		c.NamedRoute()+c.Directives(c.Instance()))
+		c.NamedRoute()+c.Directives(c.Directive()))
 }
 
 // requireAnswer keeps a failed request from counting as one that a rule has stopped. Every upstream is up.

@@ -175,23 +175,22 @@ func (e *Edge) Confined(t Checker, config []byte) []byte {
 
 func Port(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
 
-var usedAddresses = map[string]bool{}
-
-// FreeAddress returns a loopback address that is free for both TCP and UDP.
+// FreeAddress returns a loopback address that is free for both TCP and UDP. It leaves a closed connection
+// there, so that the system gives the port to nobody else for a minute: two Caddys would share it without an error.
 func FreeAddress(t Checker) string {
 	t.Helper()
 	for {
 		tcp, err := net.Listen("tcp", "127.0.0.1:0")
 		Must(t, err)
 		address := tcp.Addr().String()
-		udp, err := net.ListenPacket("udp", address)
-		Must(t, tcp.Close())
-		if err == nil {
+		client, err := net.Dial("tcp", address)
+		Must(t, err)
+		server, err := tcp.Accept()
+		Must(t, err)
+		Must(t, errors.Join(server.Close(), client.Close(), tcp.Close())) // the side that closes first keeps its port
+		if udp, err := net.ListenPacket("udp", address); err == nil {
 			Must(t, udp.Close())
-			if !usedAddresses[address] {
-				usedAddresses[address] = true
-				return address
-			}
+			return address
 		}
 	}
 }

@@ -257,7 +257,7 @@ func (k *SiteKit) Site(t Checker, seed uint64) GeneratedSite {
 }
 
 // Instance returns the site's canonicalize directive.
-func (s GeneratedSite) Instance() string { return Directive(s.Policy, s.Setting, "log off") }
+func (s GeneratedSite) Directive() string { return Directive(s.Policy, s.Setting, "log off") }
 
 // Directives returns the body of the site's block around a directive, which may be empty.
 func (s GeneratedSite) Directives(instance string) string {
@@ -302,7 +302,7 @@ func (s GeneratedSite) NamedRoute() string {
 	if s.Place != InANamedRoute {
 		return ""
 	}
-	return "&(" + s.Host() + ") {\n" + s.Instance() + "}\n"
+	return "&(" + s.Host() + ") {\n" + s.Directive() + "}\n"
 }
 
 func (s GeneratedSite) Host() string { return fmt.Sprintf("s%d.test", s.Seed) }
