@@ -35,7 +35,10 @@ func (r *Report) AboutInput() (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("No canonicalize directive gets %s of them.", comma(r.unhandled)))
 	}
 	if r.Skipped > 0 {
-		more := map[bool]string{true: ", ..."}[r.Skipped > len(r.SkippedLines)]
+		more := ""
+		if r.Skipped > len(r.SkippedLines) {
+			more = ", ..."
+		}
 		sentences = append(sentences, fmt.Sprintf("Skipped %s that could not be read: %s%s",
 			counted(r.Skipped, "line"), strings.Join(r.SkippedLines, ", "), more))
 	}
@@ -155,7 +158,11 @@ func (r *Report) AboutAdvice() (sentences []string) {
 	}
 	var names []string
 	for _, split := range n.Params[:min(len(n.Params), rowsShown)] {
-		name := fmt.Sprintf("%s (%s%s", split.Name, map[bool]string{true: "at least "}[n.ParamsAreShort], counted(split.Keys, "key"))
+		keys := counted(split.Keys, "key")
+		if n.ParamsAreShort {
+			keys = "at least " + keys
+		}
+		name := split.Name + " (" + keys
 		if split.Compared > 0 {
 			name += fmt.Sprintf("; same ETag or size in %s of %s pairs", comma(split.SameAnswer), comma(split.Compared))
 		}

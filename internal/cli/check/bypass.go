@@ -186,10 +186,14 @@ func (q *search) tryWays() {
 		if target != q.plain.path {
 			q.try(target, e, kind)
 		}
+		if e.pattern == "" {
+			return
+		}
 		for _, disguise := range disguises(e, len(q.moves) > 0 || via != nil) {
-			kind := map[bool]Kind{false: UnprotectedRule, true: Undone}[strings.Contains(disguise, "%3B")]
-			if e.pattern != "" {
-				q.try(disguise, e, kind)
+			if strings.Contains(disguise, "%3B") {
+				q.try(disguise, e, Undone)
+			} else {
+				q.try(disguise, e, UnprotectedRule)
 			}
 		}
 	}
@@ -244,7 +248,9 @@ func (q *search) tryDoor(door example) {
 func (q *search) noteNeighbours() {
 	isOpen := func(target string) bool {
 		w := q.walk
-		w.file = map[bool]string{true: target}[q.file != ""]
+		if w.file != "" {
+			w.file = target
+		}
 		got := w.send(target).page
 		return got.upstream != nil && q.protected.upstream != nil && got.name == q.protected.name
 	}

@@ -159,8 +159,11 @@ func (s *site) listPaths(group []bypass) (advice, hint string) {
 		entries = append(entries, b.entry())
 	}
 	d := group[0].directive
-	ending := map[bool]string{false: ":", true: ", and remove dry_run once you are ready:"}[d.DryRun]
-	return "Add this line to " + d.String() + ending, line("protect", s.withRedirects(d.Settings, unique(entries))...)
+	advice = "Add this line to " + d.String()
+	if d.DryRun {
+		advice += ", and remove dry_run once you are ready"
+	}
+	return advice + ":", line("protect", s.withRedirects(d.Settings, unique(entries))...)
 }
 
 // withRedirects adds the entries that keep protect from rejecting a URL which the site itself redirects to.
@@ -185,9 +188,13 @@ func (s *site) withRedirects(settings config.Settings, entries []string) []strin
 			}
 			w.holds(s.nodes[step.In].condition) // for the placeholders that it sets
 			path, _ := rawurl.CutQuery(w.repl.ReplaceAll(location, ""))
-			if prefix, _, isOpen := strings.Cut(path, anyName); d.Reference(path).Rejection != nil {
-				entries = append(entries, prefix+map[bool]string{true: "*"}[isOpen])
+			if d.Reference(path).Rejection == nil {
+				continue
 			}
+			if prefix, _, isOpen := strings.Cut(path, anyName); isOpen {
+				path = prefix + "*"
+			}
+			entries = append(entries, path)
 		}
 	}
 	return unique(entries)

@@ -132,7 +132,11 @@ func (s *site) visitorOf(at routes.Position) visitor {
 		case m.name == "method" && mustMatch && !slices.Contains(values, http.MethodGet):
 			v.method = cmp.Or(v.method, values[0])
 		case m.name == "method" && !mustMatch && slices.Contains(values, http.MethodGet):
-			v.method = cmp.Or(v.method, map[bool]string{false: http.MethodPost, true: http.MethodDelete}[slices.Contains(values, http.MethodPost)])
+			other := http.MethodPost
+			if slices.Contains(values, other) {
+				other = http.MethodDelete
+			}
+			v.method = cmp.Or(v.method, other)
 		case m.name == "host" && mustMatch && !slices.Contains(values, s.Host):
 			v.host = cmp.Or(v.host, values[0])
 		case m.name == "query" && mustMatch:

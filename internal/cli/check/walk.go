@@ -96,7 +96,6 @@ type outcome struct {
 	stoppedBy *routes.Step
 	page      page
 	passed    []*routes.Step // authentication
-	rewrite   *routes.Step   // the last that changed the path
 	atRule    string         // the path that the rule's matcher saw, if it was asked
 	isUnsure  bool           // the request has met an unknown matcher
 
@@ -205,8 +204,7 @@ func (w *walk) run(n *node) (hasEnded bool) {
 	case n.directive != nil:
 		return !w.skipsDirectives && w.canonicalize(n.directive)
 	case n.rewrite != nil || n.upstream != nil:
-		if before := w.path(); n.rewrite != nil && n.rewrite.Rewrite(w.request, w.repl) && w.path() != before {
-			w.rewrite = n.step
+		if n.rewrite != nil && n.rewrite.Rewrite(w.request, w.repl) {
 			w.pathChanged()
 		}
 		return n.upstream != nil && w.reach(n.upstream)
