@@ -14,7 +14,7 @@ import (
 
 // Read reads one file, which may be compressed with gzip, zstd or bzip2. It
 // calls request for each request, and skip with the number of each line that
-// it cannot read. It reads from in on another goroutine, which has ended when it returns.
+// it cannot read. It reads and parses on other goroutines, which have ended when it returns.
 //
 // It returns ErrEmpty for a file with nothing in it to read, and an
 // *UnreadableError for junk. Junk is known only at the end of the file, so
@@ -39,6 +39,7 @@ func (r *Reader) Read(in io.Reader, request func(Request), skip func(line int)) 
 type file struct {
 	request func(Request)
 	skip    func(line int)
+	pending parsed // These have not been passed on yet.
 
 	line    lines.Line // This is the line being read, as it stands in the file.
 	entry   entry
@@ -73,37 +74,7 @@ func (f *file) read(in io.Reader) error {
 	if t := findTable(start); t != nil {
 		return f.readTable(t, buffered)
 	}
-	batches := make(chan []lines.Line, 2)
-	go func() {
-		defer close(batches)
-		err = sendLines(buffered, batches)
-	}()
-	for batch := range batches {
-		for _, f.line = range batch {
-			if f.line.IsTooLong {
-				f.count(0, unknown)
-			} else {
-				f.count(f.parse(f.line.Text))
-			}
-		}
-	}
-	return err
-}
-
-// sendLines lets one core read and decompress while another parses.
-func sendLines(text io.Reader, batches chan<- []lines.Line) error {
-	const mostLines, mostBytes = 512, 256 << 10
-	var batch []lines.Line
-	size := 0
-	err := lines.Each(text, MaxLine, func(line lines.Line) error {
-		if batch, size = append(batch, line), size+len(line.Text); len(batch) == mostLines || size > mostBytes {
-			batches <- batch
-			batch, size = make([]lines.Line, 0, mostLines), 0
-		}
-		return nil
-	})
-	batches <- batch
-	return err
+	return f.readLines(buffered)
 }
 
 // count takes in what the current line has turned out to be.
@@ -114,19 +85,19 @@ func (f *file) count(format int, result outcome) {
 		f.entry.Method = cmp.Or(f.entry.Method, http.MethodGet)
 		f.requests++
 		f.tallies[format].add(&f.entry)
-		f.request(f.entry.Request)
+		f.pending.requests = append(f.pending.requests, f.entry.Request)
 	case unknown:
 		if f.unknown == 0 {
 			f.firstUnknown = line
 		}
 		f.unknown++
-		f.skip(line.Number)
+		f.pending.skipped = append(f.pending.skipped, line.Number)
 	case damaged:
 		if f.damaged == 0 {
 			f.firstDamaged = line
 		}
 		f.damaged++
-		f.skip(line.Number)
+		f.pending.skipped = append(f.pending.skipped, line.Number)
 	}
 }
 

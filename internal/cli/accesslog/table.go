@@ -210,5 +210,7 @@ func (f *file) readTable(t *table, text io.Reader) error {
 			f.line = lines.Line{Number: t.header.Number + number, Text: strings.Join(cells, string(t.separator))}
 			f.count(tableFormat, t.readRow(&f.entry, cells))
 		}
+		f.passOn(f.pending)
+		f.pending = parsed{}
 	}
 }
