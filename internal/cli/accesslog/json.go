@@ -130,21 +130,15 @@ func skipValue(s string, i int) int {
 }
 
 func skipString(s string, i int) int {
-	for {
-		distance := strings.IndexByte(s[i+1:], '"')
-		if distance < 0 {
-			return -1
-		}
-		i += 1 + distance
-		// The quote is escaped if an odd number of backslashes precede it.
-		backslashes := 0
-		for s[i-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
+	for i++; i < len(s); i++ {
+		switch s[i] {
+		case '"':
 			return i + 1
+		case '\\':
+			i++
 		}
 	}
+	return -1
 }
 
 func skipBlanks(s string, i int) int {
