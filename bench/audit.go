@@ -76,7 +76,7 @@ func writeLog(name, line string, lines, urls int) error {
 		id := i * 7919 % urls
 		fmt.Fprintf(out, line, id/100, id, netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)}))
 	}
-	return out.Flush()
+	return cmp.Or(out.Flush(), file.Sync()) // or the system would write it out during the measurement
 }
 
 // timeCommand discards the output, and returns the time by the clock and the peak RSS.
