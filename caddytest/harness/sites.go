@@ -256,7 +256,7 @@ func (k *SiteKit) Site(t Checker, seed uint64) GeneratedSite {
 	return s
 }
 
-// Instance returns the site's canonicalize directive.
+// Directive returns the site's canonicalize directive.
 func (s GeneratedSite) Directive() string { return Directive(s.Policy, s.Setting, "log off") }
 
 // Directives returns the body of the site's block around a directive, which may be empty.
