@@ -122,7 +122,7 @@ func warnOfProblems(model *routes.Server, logger *zap.Logger) {
 		}
 		if p.Kind == check.Unreachable {
 			message = "a canonicalize directive can never run, because an earlier one takes all its requests"
-			fields = append(fields, zap.String("instance", p.Instance), zap.String("earlier", p.Earlier))
+			fields = append(fields, zap.String("instance", p.Directive), zap.String("earlier", p.Earlier))
 		}
 		logger.Warn(message, fields...)
 	}

@@ -15,7 +15,7 @@ import (
 
 // inBatches serves the sites of the differential test, once edit has changed them. It gives
 // each batch with its Caddyfile, and with what check finds by host: the kinds, and "note".
-func inBatches(t *testing.T, e *Edge, kit *SiteKit, edit func(*GeneratedSite) (instance string),
+func inBatches(t *testing.T, e *Edge, kit *SiteKit, edit func(*GeneratedSite) (directive string),
 	test func(batch []GeneratedSite, caddyfile string, found map[string][]string),
 ) {
 	const sitesInAConfig = 100
@@ -28,9 +28,9 @@ func inBatches(t *testing.T, e *Edge, kit *SiteKit, edit func(*GeneratedSite) (i
 			if s.Setting == "dry_run" {
 				s.Setting = ""
 			}
-			instance := edit(&s)
+			directive := edit(&s)
 			batch = append(batch, s)
-			fmt.Fprintf(&caddyfile, "http://%s:%s {\n%s}\n", s.Host(), Port(e.Plain), s.Directives(instance))
+			fmt.Fprintf(&caddyfile, "http://%s:%s {\n%s}\n", s.Host(), Port(e.Plain), s.Directives(directive))
 		}
 		e.Load(t, Adapt(t, caddyfile.String()))
 		report, found := checkCaddyfile(t, caddyfile.String()), map[string][]string{}
@@ -64,11 +64,11 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 	for name, origin := range kit.Origins {
 		kit.Origins[name] = "header X-Seen {uri}\n" + origin
 	}
-	instance := func(s *GeneratedSite) string {
+	directive := func(s *GeneratedSite) string {
 		return Directive(s.Policy, s.Setting, "log off", "origin_redirects keep")
 	}
 	agreed := 0
-	inBatches(t, e, kit, instance, func(batch []GeneratedSite, caddyfile string, _ map[string][]string) {
+	inBatches(t, e, kit, directive, func(batch []GeneratedSite, caddyfile string, _ map[string][]string) {
 		var inputs []string
 		for _, s := range batch {
 			for _, target := range s.Reads() {
@@ -89,7 +89,7 @@ func TestTheFilterAgreesWithTheHandlerOnGeneratedSites(t *testing.T) {
 					agreed++
 				default:
 					t.Errorf("%s: the filter prints %q, and the origin gets %q\n%s",
-						target, printed.Target, live, s.Directives(instance(&s)))
+						target, printed.Target, live, s.Directives(directive(&s)))
 				}
 			}
 		}
@@ -108,7 +108,7 @@ func TestNoCraftedURLGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 		delete(kit.Rules, noPathRule)
 	}
 	// The list is right for some rules and places, and not for others.
-	instance := func(s *GeneratedSite) string {
+	directive := func(s *GeneratedSite) string {
 		r := rand.New(rand.NewPCG(s.Seed, 19))
 		list := PickOne(r, "/admin /admin/*", "/admin /admin/* /public/* /me/*", "/admin /admin/* /public/* /me/*",
 			"/admin/*", "/public/* /me/*", "/other")
@@ -120,7 +120,7 @@ func TestNoCraftedURLGetsPastARuleOnASiteThatPassesTheCheck(t *testing.T) {
 	}
 	spellings := PathSpellings(60, true, "admin", "s.txt")
 	var clean, requests, flagged, flaggedAndOpen int
-	inBatches(t, e, kit, instance, func(batch []GeneratedSite, _ string, found map[string][]string) {
+	inBatches(t, e, kit, directive, func(batch []GeneratedSite, _ string, found map[string][]string) {
 		warned := warningsAtLoad(t, e)
 		for i, leak := range InParallel(batch, func(s GeneratedSite) string {
 			targets := s.Reads()

@@ -71,11 +71,11 @@ func harmsOfEachKind() map[string]harm {
 			"no_instance", "HINT\nrespond <{http.canonicalize.uri}>", nil,
 			"/%61", "200 <{http.canonicalize.uri}>", "200 </a>",
 		},
-		"a placeholder beside an instance's paths": {
+		"a placeholder beside a directive's paths": {
 			"no_instance", "HINT\ncanonicalize /x/*\nrespond /y/* <{http.canonicalize.uri}>", nil,
 			"/y/%61", "200 <{http.canonicalize.uri}>", "200 </y/a>",
 		},
-		"a stricter instance in handle": {
+		"a stricter directive in handle": {
 			"unreachable", "HINT\ncanonicalize\nhandle /app/* {\ncanonicalize strict\n" + tomcat + "}",
 			[]string{"canonicalize strict\n", ""}, "/app/public/page.txt?%ff", "200 public", "400",
 		},

@@ -13,13 +13,13 @@ const printsRequestURI = `<?php echo $_SERVER["REQUEST_URI"];`
 
 func TestPHPGetsThePathThatTheRulesJudged(t *testing.T) {
 	php, root := StartPHP(t, printsRequestURI)
-	const instance = "canonicalize {\npreset guard cache\nfix tracking_param\n}\n"
+	const directive = "canonicalize {\npreset guard cache\nfix tracking_param\n}\n"
 	e, application := NewEdge(t), "root * "+root+"\nphp_fastcgi "+php+"\n"
 	for name, site := range map[string]string{
-		"plain":              instance + "handle {\n" + application + "}",
-		"after tracing":      "tracing\n" + instance + "handle {\n" + application + "}",
-		"before handle_path": instance + "handle_path /app/* {\n" + application + "}",
-		"inside handle_path": "handle_path /app/* {\n" + instance + application + "}",
+		"plain":              directive + "handle {\n" + application + "}",
+		"after tracing":      "tracing\n" + directive + "handle {\n" + application + "}",
+		"before handle_path": directive + "handle_path /app/* {\n" + application + "}",
+		"inside handle_path": "handle_path /app/* {\n" + directive + application + "}",
 	} {
 		e.Serve(t, site)
 		for target, want := range map[string]string{

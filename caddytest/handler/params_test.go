@@ -58,8 +58,8 @@ func TestRepeatsKeepsTheUpstreamToTheValueThatTheEdgeAllowed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := NewEdge(t)
 			site := "@other not query my_view=public\nroute {\nrespond @other 403\n" + origin.start(t) + "\n}"
-			leaksUnder := func(instance string) (leaks []string) {
-				e.Serve(t, instance+site)
+			leaksUnder := func(directive string) (leaks []string) {
+				e.Serve(t, directive+site)
 				Expect(t, "the allowed value", e.Get(t, origin.path+"?my_view=public").Status, http.StatusOK)
 				for _, query := range secondPairs() {
 					if res := e.Get(t, origin.path+"?"+query); res.Status == http.StatusOK && readsStaff(t, res.Body) {
@@ -71,12 +71,12 @@ func TestRepeatsKeepsTheUpstreamToTheValueThatTheEdgeAllowed(t *testing.T) {
 			without := leaksUnder("canonicalize\n")
 			t.Logf("without repeats, the origin reads the other value for %d of %d", len(without), len(secondPairs()))
 			Expect(t, "some leak without repeats", len(without) > 0, true)
-			for _, instance := range []string{
+			for _, directive := range []string{
 				withParam("my_view repeats first"), withParam("my_view repeats last"),
 				withParam("my_view repeats reject"), withParam("* repeats first"),
 				withParam("my_view repeats reject", "action pass"),
 			} {
-				ExpectEqual(t, "leaks under "+instance, leaksUnder(instance), nil)
+				ExpectEqual(t, "leaks under "+directive, leaksUnder(directive), nil)
 			}
 		})
 	}
@@ -97,7 +97,7 @@ func orders(items ...string) [][]string {
 
 func TestParamRulesSaveFetchesThroughVarnish(t *testing.T) {
 	for name, c := range map[string]struct {
-		instance      string
+		directive     string
 		facets, pages int
 	}{
 		"without": {"canonicalize\n", 48, 2},
@@ -105,7 +105,7 @@ func TestParamRulesSaveFetchesThroughVarnish(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := NewEdge(t)
-			e.Serve(t, c.instance+"reverse_proxy /* "+StartVarnish(t, e.Upstream.Address))
+			e.Serve(t, c.directive+"reverse_proxy /* "+StartVarnish(t, e.Upstream.Address))
 			for _, order := range orders("red", "green", "blue", "black") {
 				for _, comma := range []string{",", "%2C"} {
 					Expect(t, "status", e.Get(t, "/shoes?color="+strings.Join(order, comma)).Status, http.StatusOK)
@@ -150,13 +150,13 @@ func TestHintsNameTheParamLine(t *testing.T) {
 		{"c list", "/?c=b&c=a", "query.unsorted_list"},
 		{"c default 1", "/?c=1", "query.default_value"},
 	} {
-		instance := withParam("other lower\nparam "+c.line, "action reject")
-		e.Serve(t, instance)
+		directive := withParam("other lower\nparam "+c.line, "action reject")
+		e.Serve(t, directive)
 		e.ExpectRejected(t, Request{Target: c.target}, c.finding)
 		if hint := e.OneEntry(t, HandlerLogger).Hint; !strings.Contains(hint, "param "+c.line) {
 			t.Errorf("%s has the hint %q", c.target, hint)
 		}
-		config := WriteFile(t, t.TempDir(), "Caddyfile", ":80\n"+instance)
+		config := WriteFile(t, t.TempDir(), "Caddyfile", ":80\n"+directive)
 		if got := RunCommand(t, "", "explain", "--config", config, c.target).Stdout; !strings.Contains(got,
 			"To change that: in the query block, edit param "+c.line+"\n") {
 			t.Errorf("%s is explained as %q", c.target, got)

@@ -45,7 +45,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 	var answered [3][2]atomic.Int64 // by protocol and config
 	var sent, dropped atomic.Int64
-	var instances instanceWatch
+	var directives directiveWatch
 	storm := func(reloads int) {
 		e.Clients = NewClients(e.Roots)
 		Must(t, caddy.Load(configs[1], true))
@@ -83,7 +83,7 @@ func TestReloadsUnderLoad(t *testing.T) {
 		}
 		for i := range reloads {
 			Must(t, caddy.Load(configs[i%2], true))
-			instances.watchActiveConfig(t)
+			directives.watchActiveConfig(t)
 			enough := sent.Load() + 100
 			Eventually(t, "more requests", func() bool { return sent.Load() >= enough })
 		}
@@ -94,12 +94,12 @@ func TestReloadsUnderLoad(t *testing.T) {
 	Eventually(t, "goroutines to end", func() bool { return runtime.NumGoroutine() <= goroutines })
 	// A leak keeps every directive. Without one a few configs stay all the same,
 	// held by the pending write timeout of an HTTP/2 stream that a reload cut off.
-	Expect(t, "instances were watched", len(instances.seen) >= 40, true)
-	Eventually(t, "three quarters of the old instances to be freed", func() bool {
+	Expect(t, "directives were watched", len(directives.seen) >= 40, true)
+	Eventually(t, "three quarters of the old directives to be freed", func() bool {
 		runtime.GC()
-		return instances.countAlive() <= len(instances.seen)/4
+		return directives.countAlive() <= len(directives.seen)/4
 	})
-	t.Logf("%d of %d instances stay in memory", instances.countAlive(), len(instances.seen))
+	t.Logf("%d of %d directives stay in memory", directives.countAlive(), len(directives.seen))
 	t.Logf("%d of %d requests lost their connection", dropped.Load(), sent.Load())
 
 	// Each of the six clients may lose a few connections to each closing listener.
@@ -120,12 +120,12 @@ func TestReloadsUnderLoad(t *testing.T) {
 	}
 }
 
-// instanceWatch holds weak pointers to the handler's directives in each config.
-type instanceWatch struct {
+// directiveWatch holds weak pointers to the handler's directives in each config.
+type directiveWatch struct {
 	seen []weak.Pointer[canonicalize.Handler]
 }
 
-func (w *instanceWatch) watchActiveConfig(t Checker) {
+func (w *directiveWatch) watchActiveConfig(t Checker) {
 	app, err := caddy.ActiveContext().App("http")
 	Must(t, err)
 	for _, server := range app.(*caddyhttp.App).Servers {
@@ -133,7 +133,7 @@ func (w *instanceWatch) watchActiveConfig(t Checker) {
 	}
 }
 
-func (w *instanceWatch) watch(routes caddyhttp.RouteList) {
+func (w *directiveWatch) watch(routes caddyhttp.RouteList) {
 	for _, route := range routes {
 		for _, handler := range route.Handlers {
 			switch handler := handler.(type) {
@@ -146,9 +146,9 @@ func (w *instanceWatch) watch(routes caddyhttp.RouteList) {
 	}
 }
 
-func (w *instanceWatch) countAlive() (alive int) {
-	for _, instance := range w.seen {
-		if instance.Value() != nil {
+func (w *directiveWatch) countAlive() (alive int) {
+	for _, directive := range w.seen {
+		if directive.Value() != nil {
 			alive++
 		}
 	}

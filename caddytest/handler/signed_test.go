@@ -170,8 +170,8 @@ func TestASAMLRedirect(t *testing.T) {
 		"&RelayState=" + escape("/a b,c") + "&SigAlg=" + escape("http://www.w3.org/2021/04/xmldsig-more#eddsa-ed25519")
 
 	e := NewEdge(t)
-	for _, instance := range []string{"canonicalize", cacheWithoutTracking, "canonicalize {\naction redirect\n}"} {
-		e.Serve(t, instance+origin.Proxy())
+	for _, directive := range []string{"canonicalize", cacheWithoutTracking, "canonicalize {\naction redirect\n}"} {
+		e.Serve(t, directive+origin.Proxy())
 		e.Answered(t, Request{Target: "/sso?" + query + "&Signature=" + escape(sign(query))}, http.StatusOK)
 		e.Answered(t, Request{Target: "/sso?" + query + "&Signature=" + escape(sign("other"))}, http.StatusForbidden)
 	}

@@ -61,7 +61,7 @@ func (e *Edge) OneEntry(t Checker, logger string) LogEntry {
 	return entries[0]
 }
 
-// MetricsRoute serves the metrics. Instances must have the matcher @counted.
+// MetricsRoute serves the metrics. Directives must have the matcher @counted.
 const MetricsRoute = "@counted not path /metrics\nmetrics /metrics\n"
 
 // Prometheus reads an empty label as no label.

@@ -260,26 +260,26 @@ func (k *SiteKit) Site(t Checker, seed uint64) GeneratedSite {
 func (s GeneratedSite) Directive() string { return Directive(s.Policy, s.Setting, "log off") }
 
 // Directives returns the body of the site's block around a directive, which may be empty.
-func (s GeneratedSite) Directives(instance string) string {
+func (s GeneratedSite) Directives(directive string) string {
 	var top, inner string
 	seenPrefix := s.Prefix
 	switch s.Place {
 	case AtTheTop:
-		top = instance
+		top = directive
 	case WithAMatcher:
-		top = "@some path /public/* /me/* /admin*\n" + strings.Replace(instance, "canonicalize", "canonicalize @some", 1)
+		top = "@some path /public/* /me/* /admin*\n" + strings.Replace(directive, "canonicalize", "canonicalize @some", 1)
 	case AfterAPlugin:
-		top = "test_read_body\n" + instance
+		top = "test_read_body\n" + directive
 	case afterTracing:
-		top = "tracing\n" + instance
+		top = "tracing\n" + directive
 	case AfterARewrite:
-		top, inner, seenPrefix = "rewrite * /app{uri}\n", instance, "/app"
+		top, inner, seenPrefix = "rewrite * /app{uri}\n", directive, "/app"
 	case InANamedRoute:
-		if instance != "" {
+		if directive != "" {
 			inner = "invoke " + s.Host() + "\n"
 		}
 	default:
-		inner = instance
+		inner = directive
 	}
 	// A route runs after handle, so a rule in one needs the upstream in a route too.
 	rule, body := s.kit.Rules[s.Rule], "handle {\n"+inner+s.kit.Origins[s.origin]+"\n}"

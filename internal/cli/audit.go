@@ -65,7 +65,7 @@ func (o *auditOptions) run(cmd *cobra.Command, h *handlers, files []string) erro
 		return err
 	}
 	logs := &logReader{
-		audit:    audit.New(h.instances, h.route, h.redactor),
+		audit:    audit.New(h.directives, h.route, h.redactor),
 		handlers: h,
 		progress: newProgress(cmd.ErrOrStderr()),
 	}

@@ -59,7 +59,7 @@ func checkConfig(cmd *cobra.Command, s *source) (*check.Report, error) {
 	if len(model.Servers) == 0 {
 		return nil, errors.New("it has no HTTP server")
 	}
-	err = eachInstance(model, func(_ *routes.Server, step *routes.Step, settings config.Settings) error {
+	err = eachDirective(model, func(_ *routes.Server, step *routes.Step, settings config.Settings) error {
 		for _, warning := range settings.Warnings() {
 			cmd.PrintErrf("warning: the directive for %s: %s\n", step.Describe(), warning)
 		}

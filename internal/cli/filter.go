@@ -26,9 +26,9 @@ func filter(cmd *cobra.Command, h *handlers, args []string) error {
 	var err error
 	if len(args) == 0 {
 		longest := 0
-		for _, instance := range h.instances {
+		for _, directive := range h.directives {
 			// Room for a whole URL's other parts, so that the engine gives the verdict.
-			longest = max(longest, 2*instance.Engine.Rules().MaxLength()+64<<10)
+			longest = max(longest, 2*directive.Engine.Rules().MaxLength()+64<<10)
 		}
 		err = lines.Each(flushingReader{cmd.InOrStdin(), f.out}, longest, f.write)
 	}

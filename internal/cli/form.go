@@ -23,7 +23,7 @@ func filterForm(cmd *cobra.Command, h *handlers, args []string) error {
 	if h.haveSeveralPolicies() {
 		return h.askForHandler("the URL")
 	}
-	d := h.instances[0].Decider
+	d := h.directives[0].Decider
 	var stray strayText
 	in, out := io.TeeReader(cmd.InOrStdin(), &stray), cmd.OutOrStdout()
 	if d.Action == policy.ActionPass {

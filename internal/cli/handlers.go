@@ -22,11 +22,11 @@ import (
 
 // handlers gives each input to one of a config's directives.
 type handlers struct {
-	instances []audit.Instance // only the first, if they are all alike
-	redactor  logtext.Redactor // hides what any of them hides
-	host      string           // of inputs that have none
-	warnings  []string
-	described []string // for a message that asks for --handler
+	directives []audit.Directive // only the first, if they are all alike
+	redactor   logtext.Redactor  // hides what any of them hides
+	host       string            // of inputs that have none
+	warnings   []string
+	described  []string // for a message that asks for --handler
 
 	router  *routes.Router // nil if the first directive takes every input
 	indexOf map[*routes.Handler]int
@@ -35,8 +35,8 @@ type handlers struct {
 	takesAnyHostless bool
 }
 
-// eachInstance reads the directives in the order in which --handler counts them.
-func eachInstance(model *routes.Config, visit func(*routes.Server, *routes.Step, config.Settings) error) error {
+// eachDirective reads the directives in the order in which --handler counts them.
+func eachDirective(model *routes.Config, visit func(*routes.Server, *routes.Step, config.Settings) error) error {
 	number := 0
 	for _, server := range model.Servers {
 		for _, step := range server.Steps() {
@@ -61,8 +61,8 @@ func newHandlers(model *routes.Config) (*handlers, error) {
 	h := &handlers{indexOf: map[*routes.Handler]int{}}
 	var secrets []policy.Names
 	compiled, accessRules := map[string]*decide.Decider{}, check.AccessRulesOf(model)
-	err := eachInstance(model, func(server *routes.Server, step *routes.Step, settings config.Settings) (err error) {
-		text, number := string(step.JSON()), len(h.instances)+1
+	err := eachDirective(model, func(server *routes.Server, step *routes.Step, settings config.Settings) (err error) {
+		text, number := string(step.JSON()), len(h.directives)+1
 		if compiled[text] == nil {
 			if compiled[text], err = decide.New(settings); err != nil {
 				return err
@@ -74,7 +74,7 @@ func newHandlers(model *routes.Config) (*handlers, error) {
 		}
 		where := matchersAround(server, step)
 		h.indexOf[step.Handler] = number - 1
-		h.instances = append(h.instances, audit.Instance{
+		h.directives = append(h.directives, audit.Directive{
 			Decider: compiled[text], Number: number, Where: strings.Join(where, " "),
 			HasMatcher: !step.IsForWholeSite(), AccessRules: accessRules, Handlers: []*routes.Handler{step.Handler},
 		})
@@ -104,20 +104,20 @@ func matchersAround(server *routes.Server, step *routes.Step) (texts []string) {
 
 func (h *handlers) listing() string { return strings.Join(h.described, "") }
 
-func areAlike(a, b audit.Instance) bool {
+func areAlike(a, b audit.Directive) bool {
 	return a.PolicyID == b.PolicyID && a.Action == b.Action && slices.Equal(a.Settings.Signed, b.Settings.Signed)
 }
 
-func (h *handlers) haveSeveralPolicies() bool { return len(h.instances) > 1 }
+func (h *handlers) haveSeveralPolicies() bool { return len(h.directives) > 1 }
 
 // follow makes inputs take the config's routes. It spares them the way if it cannot matter.
 func (h *handlers) follow(model *routes.Config) (err error) {
-	differs := func(other audit.Instance) bool { return !areAlike(h.instances[0], other) }
-	if !slices.ContainsFunc(h.instances, differs) {
-		for _, other := range h.instances[1:] {
-			h.instances[0].Handlers = append(h.instances[0].Handlers, other.Handlers...)
+	differs := func(other audit.Directive) bool { return !areAlike(h.directives[0], other) }
+	if !slices.ContainsFunc(h.directives, differs) {
+		for _, other := range h.directives[1:] {
+			h.directives[0].Handlers = append(h.directives[0].Handlers, other.Handlers...)
 		}
-		h.instances = h.instances[:1]
+		h.directives = h.directives[:1]
 		clear(h.indexOf) // which makes it 0 for each
 		some, all := model.StartsWithDirective()
 		if h.takesAnyHostless = some; all {
@@ -139,49 +139,49 @@ func (h *handlers) askForHandler(lacks ...string) error {
 
 // route returns the index of the directive that Caddy would give a request to,
 // and changes the request as the rewrites before that directive would.
-func (h *handlers) route(r *decide.Request) (instance int, err error) {
+func (h *handlers) route(r *decide.Request) (directive int, err error) {
 	if h.router == nil {
 		return 0, nil
 	}
 	if !decide.NamesResource(r.Method, r.Target) {
-		return audit.NoInstance, nil
+		return audit.NoDirective, nil
 	}
 	input := routes.Input{Method: r.Method, Scheme: r.Scheme, Host: cmp.Or(r.Host, h.host), Target: r.Target}
-	instance, err = h.routeAs(input, r)
+	directive, err = h.routeAs(input, r)
 	if err == nil || input.Host == "" || h.router.ServesHost(input) {
-		return instance, err
+		return directive, err
 	}
 	// The sites disagree, and none has this host. One scanner that asks for the server's address must not end a run.
 	if input.Host = h.host; h.router.ServesHost(input) {
 		return h.routeAs(input, r)
 	}
-	return audit.NoInstance, nil
+	return audit.NoDirective, nil
 }
 
 // routeAs is route for one choice of the host. It leaves the request alone if it fails.
-func (h *handlers) routeAs(input routes.Input, r *decide.Request) (instance int, err error) {
+func (h *handlers) routeAs(input routes.Input, r *decide.Request) (directive int, err error) {
 	if h.takesAnyHostless && !h.router.ServesHost(input) {
 		return 0, nil
 	}
 	arrivals, lacks := h.router.Route(input)
 	if len(arrivals) == 0 {
-		return audit.NoInstance, nil
+		return audit.NoDirective, nil
 	}
 	// If the input does not say whether it meets a directive, it is taken to.
-	candidates := slices.DeleteFunc(slices.Clone(arrivals), func(a routes.Arrival) bool { return a.Instance == nil })
+	candidates := slices.DeleteFunc(slices.Clone(arrivals), func(a routes.Arrival) bool { return a.Directive == nil })
 	if len(candidates) == 0 {
 		r.Target = agreedOn(arrivals, r.Target).Target
-		return audit.NoInstance, nil
+		return audit.NoDirective, nil
 	}
-	instance = h.indexOf[candidates[0].Instance]
+	directive = h.indexOf[candidates[0].Directive]
 	for _, other := range candidates[1:] {
-		if !areAlike(h.instances[instance], h.instances[h.indexOf[other.Instance]]) {
+		if !areAlike(h.directives[directive], h.directives[h.indexOf[other.Directive]]) {
 			return 0, h.askForHandler(lacks...)
 		}
 	}
 	arrival := agreedOn(candidates, r.Target)
 	r.Target, r.IsAltered = arrival.Target, arrival.IsAltered
-	return instance, nil
+	return directive, nil
 }
 
 // agreedOn leaves a target as it was sent if the ways differ in what they rewrite it to.
@@ -196,7 +196,7 @@ func agreedOn(arrivals []routes.Arrival, sent string) routes.Arrival {
 // reaches its directive, and a nil Decider if there is none.
 func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err error) {
 	if h.router == nil {
-		return h.instances[0].Decider, input, nil
+		return h.directives[0].Decider, input, nil
 	}
 	parts, _ := rawurl.Split(input)
 	switch {
@@ -205,16 +205,16 @@ func (h *handlers) forInput(input string) (d *decide.Decider, routed string, err
 	case parts.Slashes == "" && h.haveSeveralPolicies():
 		return nil, "", h.askForHandler("a path that starts with /")
 	case parts.Slashes == "":
-		return h.instances[0].Decider, input, nil
+		return h.directives[0].Decider, input, nil
 	}
 	for isRerouted := false; ; isRerouted = true {
 		sent := parts.RequestTarget()
 		r := decide.Request{Method: http.MethodGet, Scheme: parts.SchemeName(), Host: parts.Host, Target: sent}
 		i, err := h.route(&r)
-		if parts.Target = r.Target; err != nil || i == audit.NoInstance {
+		if parts.Target = r.Target; err != nil || i == audit.NoDirective {
 			return nil, parts.String(), err
 		}
-		if d = h.instances[i].Decider; !r.IsAltered || isRerouted {
+		if d = h.directives[i].Decider; !r.IsAltered || isRerouted {
 			return d, parts.String(), nil
 		}
 		// After a rewrite the policy applies to the URL as sent too, and Caddy may route the request again.

@@ -69,7 +69,7 @@ func (s *source) fromFlags() (*handlers, error) {
 		settings = settings.With(config.AddPreset(settings.Policy, policy.Preset(preset)))
 	}
 	d, err := decide.New(settings)
-	return &handlers{instances: []audit.Instance{{Decider: d}}}, err
+	return &handlers{directives: []audit.Directive{{Decider: d}}}, err
 }
 
 func (s *source) readModel() (*routes.Config, error) {
@@ -94,12 +94,12 @@ func (s *source) fromConfig(isPicked bool) (*handlers, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(h.instances) == 0:
+	case len(h.directives) == 0:
 		return nil, errors.New("it has no canonicalize handler")
-	case isPicked && (s.handler < 1 || s.handler > len(h.instances)):
+	case isPicked && (s.handler < 1 || s.handler > len(h.directives)):
 		return nil, fmt.Errorf("it has no handler %d; valid choices:%s", s.handler, h.listing())
 	case isPicked:
-		h.instances = h.instances[s.handler-1 : s.handler]
+		h.directives = h.directives[s.handler-1 : s.handler]
 		return h, nil
 	}
 	return h, h.follow(model)

@@ -83,7 +83,7 @@ type Input struct{ Method, Scheme, Host, Target string }
 
 // An Arrival is one way in which a request may end up.
 type Arrival struct {
-	Instance  *Handler // nil if the request is served without one
+	Directive *Handler // nil if the request is served without one
 	Target    string   // as it gets there
 	IsAltered bool     // by a rewrite on the way
 }
@@ -99,12 +99,12 @@ func (r *Router) Route(in Input) (arrivals []Arrival, lacks []string) {
 	}
 	site := r.siteOf(in)
 	if site.first != nil {
-		return []Arrival{{Instance: site.first, Target: in.Target}}, nil
+		return []Arrival{{Directive: site.first, Target: in.Target}}, nil
 	}
 	t := newTraversal(r, in)
 	t.tryServers(site.servers)
 	if !t.hasReadTarget && len(t.arrivals) == 1 {
-		site.first = t.arrivals[0].Instance
+		site.first = t.arrivals[0].Directive
 	}
 	return t.arrivals, t.lacks
 }

@@ -39,7 +39,7 @@ func nameOf(h *routes.Handler) string {
 	return routes.Member[string](h, "name")
 }
 
-func instances(steps []*routes.Step) (names []string, byName map[string]routes.Position) {
+func directives(steps []*routes.Step) (names []string, byName map[string]routes.Position) {
 	byName = map[string]routes.Position{}
 	for _, step := range steps {
 		if step.IsDirective() {
@@ -59,26 +59,26 @@ func expect(t *testing.T, what string, got any, want string) {
 func TestTheWalkEntersEverything(t *testing.T) {
 	server := parse(t, "&(r) { <named> }; a.test { handle_errors { <error> }; <top>; invoke r; invoke r; "+
 		"route { <route> }; reverse_proxy app:80 { handle_response { <response> } } }").Servers[0]
-	names, _ := instances(server.Sites()[0].Steps)
+	names, _ := directives(server.Sites()[0].Steps)
 	expect(t, "the site", names, "[top named named route response error]")
-	names, _ = instances(server.Steps())
+	names, _ = directives(server.Steps())
 	expect(t, "as --handler counts", names, "[named top route response error]")
 }
 
 func TestJSONOfAnyShape(t *testing.T) {
-	const instance = `{"handler": "canonicalize", "name": "a", "@id": "x"}`
-	const list = `[null, {"handle": [null, ` + instance + `]}]`
+	const directive = `{"handler": "canonicalize", "name": "a", "@id": "x"}`
+	const list = `[null, {"handle": [null, ` + directive + `]}]`
 	inServer := func(handler string) string {
 		return `{"apps": {"http": {"servers": {"s": {"routes": [{"handle": [` + handler + `]}]}, "t": null}}}}`
 	}
 	for _, config := range []string{
-		instance,
-		`{"handle": [` + instance + `]}`,
+		directive,
+		`{"handle": [` + directive + `]}`,
 		inServer(`{"handler": "subroute", "routes": ` + list + `}`),
 		inServer(`{"handler": "subroute", "errors": {"routes": ` + list + `}}`),
 		inServer(`{"handler": "plugin", "cases": [{"then": ` + list + `}]}`),
 	} {
-		names, _ := instances(parse(t, config).Servers[0].Sites()[0].Steps)
+		names, _ := directives(parse(t, config).Servers[0].Sites()[0].Steps)
 		expect(t, config, names, "[a]")
 	}
 	if _, err := routes.Parse([]byte(inServer(`{"handler": "subroute", "routes": 5}`))); err == nil {
@@ -108,7 +108,7 @@ func TestSites(t *testing.T) {
 	for _, server := range parse(t, "a.test, b.test { <ab> }; *.test { <any>; handle_errors { <error> } }; "+
 		"http://c.test:8080 { <c> }; :8080 { <rest> }").Servers {
 		for _, site := range server.Sites() {
-			names, _ := instances(site.Steps)
+			names, _ := directives(site.Steps)
 			got = append(got, fmt.Sprint(site.Name, names))
 		}
 	}
@@ -131,7 +131,7 @@ func TestOrder(t *testing.T) {
 		"@x host x; @y host y; route @x { <p> }; route @y { <q> }":    "never",
 	} {
 		s := parse(t, ":80 { "+site+" }").Servers[0].Sites()[0]
-		_, at := instances(s.Steps)
+		_, at := directives(s.Steps)
 		got := "never"
 		if s.AlwaysPrecedes(at["p"], at["q"]) {
 			got = "always"
@@ -151,7 +151,7 @@ func TestTheRouterRemembersOnlyWhatHoldsForAWholeSite(t *testing.T) {
 	for _, input := range []string{"a.test /x", "a.test /y", "b.test /y", "b.test /x", "b.test /y"} {
 		host, target, _ := strings.Cut(input, " ")
 		arrivals, _ := router.Route(routes.Input{Method: "GET", Host: host, Target: target})
-		got = append(got, nameOf(arrivals[0].Instance)+arrivals[0].Target)
+		got = append(got, nameOf(arrivals[0].Directive)+arrivals[0].Target)
 	}
 	expect(t, "arrivals", got, "[a/x a/y b/y x/x b/y]")
 }
@@ -176,7 +176,7 @@ func TestRouter(t *testing.T) {
 		arrivals, _ := router.Route(routes.Input{Method: "GET", Host: host, Target: "/x/y"})
 		var got []string
 		for _, a := range arrivals {
-			got = append(got, nameOf(a.Instance)+" "+a.Target)
+			got = append(got, nameOf(a.Directive)+" "+a.Target)
 		}
 		slices.Sort(got)
 		expect(t, host, got, want)

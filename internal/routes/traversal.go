@@ -159,7 +159,7 @@ func (t *traversal) throughHandlers(handlers []*Handler, at position, next func(
 			}
 		}
 		rest(at)
-	case h.Serves() && at.dryRun.Instance == nil:
+	case h.Serves() && at.dryRun.Directive == nil:
 		t.arrive(t.arrivalAt(nil, at))
 	default:
 		t.endAtDryRun(at)
@@ -191,13 +191,13 @@ func (t *traversal) rewrite(h *Handler, at position, next func(position)) {
 	next(at)
 }
 
-func (t *traversal) arrivalAt(instance *Handler, at position) Arrival {
-	return Arrival{instance, at.target, at.target != t.input.Target || at.method != t.input.Method}
+func (t *traversal) arrivalAt(directive *Handler, at position) Arrival {
+	return Arrival{directive, at.target, at.target != t.input.Target || at.method != t.input.Method}
 }
 
 // endAtDryRun ends a way that has met no enforcing directive. It counts only if a dry run has seen the request.
 func (t *traversal) endAtDryRun(at position) {
-	if at.dryRun.Instance != nil {
+	if at.dryRun.Directive != nil {
 		t.arrive(at.dryRun)
 	}
 }

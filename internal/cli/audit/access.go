@@ -15,27 +15,27 @@ import (
 // such as the upstream's, it has two signs: the paths that protect lists, and the requests that were blocked.
 
 // movesOut returns the paths that these settings would take out of protect, or past a rule of the config.
-func (in Instance) movesOut(s config.Settings) []check.Move {
+func (d Directive) movesOut(s config.Settings) []check.Move {
 	moves := check.MovesOutOfList(s)
-	if in.AccessRules != nil {
-		moves = append(moves, in.AccessRules.MovesOut(in.Handlers, s)...)
+	if d.AccessRules != nil {
+		moves = append(moves, d.AccessRules.MovesOut(d.Handlers, s)...)
 	}
 	return moves
 }
 
 // objectionToFix is objectionTo for lines that change more. No gain is worth a path that may leave its rule.
-func (a *Audit) objectionToFix(trial, base *view, instance int) objection {
+func (a *Audit) objectionToFix(trial, base *view, directive int) objection {
 	if why := a.objectionTo(trial, base); why != "" {
 		return why
 	}
-	before, after := base.deciders[instance], trial.deciders[instance]
-	known := a.instances[instance].movesOut(before.Settings)
+	before, after := base.deciders[directive], trial.deciders[directive]
+	known := a.directives[directive].movesOut(before.Settings)
 	isNew := func(m check.Move) bool { return !slices.Contains(known, m) }
-	if slices.ContainsFunc(a.instances[instance].movesOut(after.Settings), isNew) {
+	if slices.ContainsFunc(a.directives[directive].movesOut(after.Settings), isNew) {
 		return "it moves a path out of protect or an access rule"
 	}
 	for i := range int32(len(a.entries)) {
-		wasBlocked := a.entries[i].statuses&gotBlock != 0 && a.headAt(i).instance == instance
+		wasBlocked := a.entries[i].statuses&gotBlock != 0 && a.headAt(i).directive == directive
 		if wasBlocked && a.forwardedPath(before, i) != a.forwardedPath(after, i) {
 			return "it changes a path that was blocked"
 		}
@@ -50,18 +50,18 @@ func (a *Audit) forwardedPath(d *decide.Decider, i int32) string {
 }
 
 // unmoveStep keeps the findings for which the config itself moves a path out.
-func (a *Audit) unmoveStep(v *view, instance int) *step {
-	lines := v.deciders[instance].LinesToAvoid(func(d *decide.Decider) (changes []config.Change) {
-		for _, m := range a.instances[instance].movesOut(d.Settings) {
+func (a *Audit) unmoveStep(v *view, directive int) *step {
+	lines := v.deciders[directive].LinesToAvoid(func(d *decide.Decider) (changes []config.Change) {
+		for _, m := range a.directives[directive].movesOut(d.Settings) {
 			changes = append(changes, d.Changes(m.From)...)
 		}
 		return changes
 	})
-	loosens := func(line config.Line) bool { return loosensAccess(v.deciders[instance], line) }
+	loosens := func(line config.Line) bool { return loosensAccess(v.deciders[directive], line) }
 	if len(lines) == 0 || config.NeedsPass(lines) || slices.ContainsFunc(lines, loosens) {
 		return nil
 	}
-	if trial := a.try(v, instance, lines...); trial != nil && a.objectionTo(trial, v) == "" {
+	if trial := a.try(v, directive, lines...); trial != nil && a.objectionTo(trial, v) == "" {
 		return remedyOf(trial, lines)
 	}
 	return nil
@@ -69,9 +69,9 @@ func (a *Audit) unmoveStep(v *view, instance int) *step {
 
 // movedOut returns a harm for each directive that moves a path out. It needs no request in the log.
 func (a *Audit) movedOut() (harms []reason) {
-	for _, instance := range a.used {
-		in := a.instances[instance]
-		if moves := in.movesOut(in.Settings); moves != nil {
+	for _, directive := range a.used {
+		d := a.directives[directive]
+		if moves := d.movesOut(d.Settings); moves != nil {
 			from, to := logtext.Printable(moves[0].From), logtext.Printable(moves[0].To)
 			harms = append(harms, reason{
 				fmt.Sprintf("the policy turns %s into %s, which protect or an access rule does not cover", from, to),

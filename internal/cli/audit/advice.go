@@ -40,21 +40,21 @@ func (a *Audit) advise(current *view) (advised *view, taken []Suggestion, leftOu
 
 func (a *Audit) nextStep(v *view) (next *step, leftOut []OtherFix) {
 	leftOut = []OtherFix{}
-	for _, instance := range a.used {
-		if next = a.remedyStep(v, instance); next != nil {
+	for _, directive := range a.used {
+		if next = a.remedyStep(v, directive); next != nil {
 			return next, nil
 		}
-		if next = a.unmoveStep(v, instance); next != nil {
+		if next = a.unmoveStep(v, directive); next != nil {
 			return next, nil
 		}
-		if v.deciders[instance].Action == policy.ActionPass {
+		if v.deciders[directive].Action == policy.ActionPass {
 			continue
 		}
-		next, common := a.commonStep(v, instance)
+		next, common := a.commonStep(v, directive)
 		if next != nil {
 			return next, nil
 		}
-		next, others := a.fixStep(v, instance)
+		next, others := a.fixStep(v, directive)
 		if next != nil {
 			return next, nil
 		}
@@ -65,15 +65,15 @@ func (a *Audit) nextStep(v *view) (next *step, leftOut []OtherFix) {
 }
 
 // remedyStep avoids hazards: with all the lines for that, or else with one of them.
-func (a *Audit) remedyStep(v *view, instance int) *step {
-	all, _ := a.linesToAvoid(v, instance, everyHazard)
-	all = slices.DeleteFunc(all, func(line config.Line) bool { return loosensAccess(v.deciders[instance], line) })
+func (a *Audit) remedyStep(v *view, directive int) *step {
+	all, _ := a.linesToAvoid(v, directive, everyHazard)
+	all = slices.DeleteFunc(all, func(line config.Line) bool { return loosensAccess(v.deciders[directive], line) })
 	choices := [][]config.Line{all}
 	if len(all) > 1 {
 		choices = slices.AppendSeq(choices, slices.Chunk(all, 1))
 	}
 	for _, lines := range choices {
-		trial := a.try(v, instance, lines...)
+		trial := a.try(v, directive, lines...)
 		if trial != nil && a.objectionTo(trial, v) == "" && a.avoidsHazard(trial, v) {
 			return remedyOf(trial, lines)
 		}
@@ -93,8 +93,8 @@ var fixTracking = config.Treat(policy.Query, policy.TrackingParam, policy.Fix)
 
 // commonStep adds fix tracking_param, and preset cache unless there is a preset. It tries them
 // together too, since ?b&a&gclid=1 merges with ?a&b only under both. Without a step, it says why.
-func (a *Audit) commonStep(v *view, instance int) (next *step, leftOut []OtherFix) {
-	p, before := v.deciders[instance].Settings.Policy, a.pageCount(v)
+func (a *Audit) commonStep(v *view, directive int) (next *step, leftOut []OtherFix) {
+	p, before := v.deciders[directive].Settings.Policy, a.pageCount(v)
 	var lines []config.Line
 	if isKeptByDefault(p, policy.Query, policy.TrackingParam) {
 		lines = append(lines, fixTracking)
@@ -104,12 +104,12 @@ func (a *Audit) commonStep(v *view, instance int) (next *step, leftOut []OtherFi
 	}
 	keysWith := make([]int, len(lines))
 	for i, line := range lines {
-		trial := a.try(v, instance, line)
+		trial := a.try(v, directive, line)
 		if keysWith[i] = before; trial == nil {
 			continue
 		}
 		keysWith[i] = a.pageCount(trial)
-		fix := OtherFix{Setting: line.String(), KeysSaved: before - keysWith[i], Reason: a.objectionToFix(trial, v, instance)}
+		fix := OtherFix{Setting: line.String(), KeysSaved: before - keysWith[i], Reason: a.objectionToFix(trial, v, directive)}
 		if line.Name == "preset" && !isWorthTheRisk(fix.KeysSaved, v.keyCount()) {
 			fix.Reason = cmp.Or(fix.Reason, savesTooFew)
 		}
@@ -126,9 +126,9 @@ func (a *Audit) commonStep(v *view, instance int) (next *step, leftOut []OtherFi
 		}
 		leftOut = append(leftOut, fix)
 	}
-	if trial := a.try(v, instance, lines...); len(lines) == 2 && trial != nil {
+	if trial := a.try(v, directive, lines...); len(lines) == 2 && trial != nil {
 		keys := a.pageCount(trial)
-		if isWorthTheRisk(keysWith[0]-keys, v.keyCount()) && a.objectionToFix(trial, v, instance) == "" {
+		if isWorthTheRisk(keysWith[0]-keys, v.keyCount()) && a.objectionToFix(trial, v, directive) == "" {
 			return &step{trial, []Suggestion{{lines[0].String(), keysWith[1] - keys}, {lines[1].String(), keysWith[0] - keys}}}, nil
 		}
 	}
@@ -157,23 +157,23 @@ func onBase(p, base policy.Policy) policy.Policy {
 
 // applicationNotes names an application's preset under which the upstream's own
 // forms are all canonical. The log cannot tell which application it is from.
-func (a *Audit) applicationNotes(current *view, instance int) (notes []string) {
+func (a *Audit) applicationNotes(current *view, directive int) (notes []string) {
 	const fromUpstream = upstreamRedirect | inferredRedirect | missedPurge
 	hasHazard := func(v *view) bool {
 		for i := range int32(len(a.entries)) {
-			if a.harmIn(i, v.effects[i]&fromUpstream) != 0 && a.headAt(i).instance == instance {
+			if a.harmIn(i, v.effects[i]&fromUpstream) != 0 && a.headAt(i).directive == directive {
 				return true
 			}
 		}
 		return false
 	}
-	d := current.deciders[instance]
+	d := current.deciders[directive]
 	if !hasHazard(current) || backsAccessRules(d) {
 		return nil
 	}
 	for _, application := range []string{"WordPress", "MediaWiki"} {
 		preset := policy.Preset(strings.ToLower(application))
-		trial := a.try(current, instance, config.AddPreset(d.Settings.Policy, preset))
+		trial := a.try(current, directive, config.AddPreset(d.Settings.Policy, preset))
 		if trial != nil && !hasHazard(trial) {
 			notes = append(notes, fmt.Sprintf("If the upstream is %s, use preset %s instead.", application, preset))
 		}

@@ -123,7 +123,7 @@ func logs() *rapid.Generator[[]accesslog.Request] {
 }
 
 // pasted returns the directives of an advised block, and routes requests to them as Caddy would.
-func pasted(t checker, block string) (instances []audit.Instance, route audit.RouteFunc) {
+func pasted(t checker, block string) (directives []audit.Directive, route audit.RouteFunc) {
 	var matcher caddyhttp.MatchPath
 	if line, rest, _ := strings.Cut(block, "\n"); block[0] == '@' {
 		words := strings.Fields(line)
@@ -135,24 +135,24 @@ func pasted(t checker, block string) (instances []audit.Instance, route audit.Ro
 			t.Fatal(err)
 		}
 		d, _ := decide.New(s) // Parse has checked them
-		instances = append(instances, audit.Instance{Decider: d, Number: len(instances), HasMatcher: matcher != nil && instances == nil})
+		directives = append(directives, audit.Directive{Decider: d, Number: len(directives), HasMatcher: matcher != nil && directives == nil})
 	}
-	return instances, func(r *decide.Request) (int, error) {
+	return directives, func(r *decide.Request) (int, error) {
 		u, _ := url.ParseRequestURI(r.Target) // the logs have none that fails
 		ctx := context.WithValue(context.Background(), caddy.ReplacerCtxKey, caddy.NewEmptyReplacer())
 		if _, _ = stripPrefix(r); matcher.Match((&http.Request{URL: u}).WithContext(ctx)) {
 			return 0, nil
 		}
-		return len(instances) - 1, nil
+		return len(directives) - 1, nil
 	}
 }
 
 func isRejected(t checker, block string) func(accesslog.Request) bool {
-	instances, route := pasted(t, block)
+	directives, route := pasted(t, block)
 	return func(logged accesslog.Request) bool {
 		r := decide.Request{Method: logged.Method, Host: logged.Host, Target: logged.Target}
 		i, _ := route(&r) // it never fails
-		return instances[i].Request(&r).Outcome == decide.Rejected
+		return directives[i].Request(&r).Outcome == decide.Rejected
 	}
 }
 
@@ -170,14 +170,14 @@ func TestTheAdvisedBlockKeepsItsWord(t *testing.T) {
 				t.Fatalf("%s %s is judged otherwise under\n%s", r.Method, r.Target, first.Next.Caddyfile)
 			}
 		}
-		instances, route := pasted(t, first.Next.Caddyfile)
-		again := audit.New(instances, route, logtext.Redactor{})
+		directives, route := pasted(t, first.Next.Caddyfile)
+		again := audit.New(directives, route, logtext.Redactor{})
 		add(t, again, requests...)
 		second := again.Report(nil, nil)
-		for _, in := range instances {
-			for f, treatment := range in.Settings.Policy.Findings {
-				isNew := current.Policy.Query.Findings[f] == 0 && in.Settings.Policy.Query.Findings[f] != 0
-				if f == policy.TrackingParam && isNew && treatment != in.Settings.Policy.Query.Findings[f] {
+		for _, d := range directives {
+			for f, treatment := range d.Settings.Policy.Findings {
+				isNew := current.Policy.Query.Findings[f] == 0 && d.Settings.Policy.Query.Findings[f] != 0
+				if f == policy.TrackingParam && isNew && treatment != d.Settings.Policy.Query.Findings[f] {
 					t.Fatalf("this both fixes and keeps %s:\n%s", f, first.Next.Caddyfile)
 				}
 			}

@@ -24,8 +24,8 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/policy"
 )
 
-// An Instance is one canonicalize handler of the config.
-type Instance struct {
+// A Directive is one canonicalize handler of the config.
+type Directive struct {
 	*decide.Decider
 	Number     int    // as --handler counts
 	Where      string // the matchers around it
@@ -36,18 +36,18 @@ type Instance struct {
 	Handlers    []*routes.Handler  // itself, and any alike that it stands for
 }
 
-// NoInstance is the index for a request that meets no handler.
-const NoInstance = -1
+// NoDirective is the index for a request that meets no handler.
+const NoDirective = -1
 
 // A RouteFunc returns the index of the directive that gets a request, and changes
 // the request as the rewrites before that directive would.
-type RouteFunc func(*decide.Request) (instance int, err error)
+type RouteFunc func(*decide.Request) (directive int, err error)
 
 // An Audit takes in requests, and then gives a Report.
 type Audit struct {
-	instances []Instance
-	route     RouteFunc
-	redactor  logtext.Redactor
+	directives []Directive
+	route      RouteFunc
+	redactor   logtext.Redactor
 
 	traffic
 	seen     map[uint64]int32 // the index of each distinct request's entry
@@ -92,9 +92,9 @@ type classKey struct {
 }
 
 // New returns an Audit of what the directives would do.
-func New(instances []Instance, route RouteFunc, redactor logtext.Redactor) *Audit {
+func New(directives []Directive, route RouteFunc, redactor logtext.Redactor) *Audit {
 	return &Audit{
-		instances:   instances,
+		directives:  directives,
 		route:       route,
 		redactor:    redactor,
 		traffic:     newTraffic(),
@@ -134,11 +134,11 @@ func (a *Audit) Add(r accesslog.Request) error {
 	i, ok := a.seen[id]
 	if !ok {
 		request := decide.Request{Method: method, Scheme: r.Scheme, Host: r.Host, Target: r.Target}
-		instance, err := a.route(&request)
+		directive, err := a.route(&request)
 		if err != nil {
 			return err
 		}
-		i = a.addEntry(r, request, instance)
+		i = a.addEntry(r, request, directive)
 		a.seen[id] = i
 		a.classify(i)
 	}
@@ -171,8 +171,8 @@ func (a *Audit) decide(d *decide.Decider, i int32) (decide.Request, decide.Decis
 
 // deciderOf returns the configured Decider of an entry, or nil.
 func (a *Audit) deciderOf(i int32) *decide.Decider {
-	if instance := a.headAt(i).instance; instance != NoInstance {
-		return a.instances[instance].Decider
+	if directive := a.headAt(i).directive; directive != NoDirective {
+		return a.directives[directive].Decider
 	}
 	return nil
 }
@@ -214,18 +214,18 @@ func (a *Audit) classify(i int32) {
 // policyIDs returns the ids of the directives that got a request.
 func (a *Audit) policyIDs() string {
 	var ids []string
-	for _, instance := range a.used {
-		if id := a.instances[instance].PolicyID; !slices.Contains(ids, id) {
+	for _, directive := range a.used {
+		if id := a.directives[directive].PolicyID; !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}
 	return cmp.Or(strings.Join(ids, ","), "none")
 }
 
-func (a *Audit) usedInstances() (used []int) {
-	for instance := range a.instances {
-		if slices.ContainsFunc(a.heads, func(h head) bool { return h.instance == instance }) {
-			used = append(used, instance)
+func (a *Audit) usedDirectives() (used []int) {
+	for directive := range a.directives {
+		if slices.ContainsFunc(a.heads, func(h head) bool { return h.directive == directive }) {
+			used = append(used, directive)
 		}
 	}
 	return used

@@ -31,7 +31,7 @@ func newAudit(t checker, p policy.Policy) (*audit.Audit, *decide.Decider) {
 		t.Fatal(err)
 	}
 	toTheOne := func(*decide.Request) (int, error) { return 0, nil }
-	return audit.New([]audit.Instance{{Decider: d}}, toTheOne, logtext.Redactor{}), d
+	return audit.New([]audit.Directive{{Decider: d}}, toTheOne, logtext.Redactor{}), d
 }
 
 func add(t checker, a *audit.Audit, requests ...accesslog.Request) {

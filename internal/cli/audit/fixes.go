@@ -26,9 +26,9 @@ var advisableFixes = []policy.Finding{
 }
 
 // fixStep adds the first fix that the log speaks for. Without one, it returns all that it has weighed.
-func (a *Audit) fixStep(v *view, instance int) (next *step, leftOut []OtherFix) {
-	d := v.deciders[instance]
-	kept := a.keptFindings(instance, d)
+func (a *Audit) fixStep(v *view, directive int) (next *step, leftOut []OtherFix) {
+	d := v.deciders[directive]
+	kept := a.keptFindings(directive, d)
 	var keyCount int
 	for bit, f := range advisableFixes {
 		has := func(set uint32) bool { return set&(1<<bit) != 0 }
@@ -46,17 +46,17 @@ func (a *Audit) fixStep(v *view, instance int) (next *step, leftOut []OtherFix) 
 				continue
 			}
 			line := config.Treat(c, f, policy.Fix)
-			trial := a.tryOn(mayAffect, v, instance, line)
+			trial := a.tryOn(mayAffect, v, directive, line)
 			if trial == nil {
 				continue
 			}
-			fix := a.weigh(trial, v, instance, keyCount, mayAffect)
+			fix := a.weigh(trial, v, directive, keyCount, mayAffect)
 			if fix.Setting = line.String(); !isKeptByDefault(d.Settings.Policy, c, f) {
 				fix.Reason = "the config keeps it"
 			}
 			if fix.Reason == "" {
-				trial = a.try(v, instance, line)
-				fix.Reason = a.objectionToFix(trial, v, instance)
+				trial = a.try(v, directive, line)
+				fix.Reason = a.objectionToFix(trial, v, directive)
 			}
 			if fix.Reason == "" {
 				return &step{trial, []Suggestion{{fix.Setting, fix.KeysSaved}}}, nil
@@ -70,7 +70,7 @@ func (a *Audit) fixStep(v *view, instance int) (next *step, leftOut []OtherFix) 
 }
 
 // keptFindings returns, by entry, one bit for each of advisableFixes that d notices and keeps.
-func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint32 {
+func (a *Audit) keptFindings(directive int, d *decide.Decider) []uint32 {
 	keptIn := func(input string) (set uint32) {
 		for _, mark := range d.Engine.Explain(input) {
 			if bit := slices.Index(advisableFixes, mark.Finding); bit >= 0 && mark.Treatment == policy.Keep {
@@ -85,7 +85,7 @@ func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint32 {
 	}
 	kept := make([]uint32, len(a.entries))
 	a.inParallel(func(i int32) {
-		if a.headAt(i).instance == instance {
+		if a.headAt(i).directive == directive {
 			kept[i] = byHead[a.entries[i].head] | keptIn(a.request(i).Target)
 		}
 	})
@@ -94,14 +94,14 @@ func (a *Audit) keptFindings(instance int, d *decide.Decider) []uint32 {
 
 // weigh says what a fix does, and why that is not enough. Any fix can break a site,
 // so it must pay, and the log must show that the upstream takes both forms for one.
-func (a *Audit) weigh(trial, base *view, instance, keyCount int, mayAffect func(i int32) bool) (fix OtherFix) {
+func (a *Audit) weigh(trial, base *view, directive, keyCount int, mayAffect func(i int32) bool) (fix OtherFix) {
 	for i := range int32(len(a.entries)) {
-		if a.headAt(i).instance == instance && mayAffect(i) && a.isTreatedOtherwise(i, trial, base) {
+		if a.headAt(i).directive == directive && mayAffect(i) && a.isTreatedOtherwise(i, trial, base) {
 			fix.RequestsChanged += int(a.entries[i].requests)
 		}
 	}
 	m := a.mergesOf(trial, base)
-	fix.KeysSaved, fix.Reason = m.saved, a.objectionToFix(trial, base, instance)
+	fix.KeysSaved, fix.Reason = m.saved, a.objectionToFix(trial, base, directive)
 	switch {
 	case fix.Reason != "":
 	case m.joinsDifferentAnswers:
@@ -120,9 +120,9 @@ func (a *Audit) isTreatedOtherwise(i int32, trial, base *view) bool {
 	if base.keys[i] != 0 {
 		return trial.keys[i] != base.keys[i] || trial.effects[i]&isRejected != 0
 	}
-	instance := a.headAt(i).instance
-	_, before := a.decide(base.deciders[instance], i)
-	_, after := a.decide(trial.deciders[instance], i)
+	directive := a.headAt(i).directive
+	_, before := a.decide(base.deciders[directive], i)
+	_, after := a.decide(trial.deciders[directive], i)
 	return before.Forward != after.Forward || before.Host != after.Host
 }
 

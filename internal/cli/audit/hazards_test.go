@@ -42,7 +42,7 @@ func requestsOf(lines string) (requests []accesslog.Request) {
 }
 
 // stripPrefix routes as "handle_path /site/*" and "handle_path /shop/*" do.
-func stripPrefix(r *decide.Request) (instance int, err error) {
+func stripPrefix(r *decide.Request) (directive int, err error) {
 	if strings.HasPrefix(r.Target, "/site/") || strings.HasPrefix(r.Target, "/shop/") {
 		r.Target, r.IsAltered = r.Target[len("/site"):], true
 	}
@@ -54,7 +54,7 @@ func auditOf(t checker, s config.Settings, requests []accesslog.Request) *audit.
 	if err != nil {
 		t.Fatal(err)
 	}
-	a := audit.New([]audit.Instance{{Decider: d}}, stripPrefix, logtext.Redactor{})
+	a := audit.New([]audit.Directive{{Decider: d}}, stripPrefix, logtext.Redactor{})
 	add(t, a, requests...)
 	return a.Report(nil, nil)
 }

@@ -43,21 +43,21 @@ func (a *Audit) reportNext(current *view) Next {
 	defer undo()
 	var advised *view
 	advised, next.Settings, next.OtherFixes = a.advise(current)
-	for _, instance := range a.used[len(sites):] {
-		advised = a.withSitesTracking(advised, instance, sites)
+	for _, directive := range a.used[len(sites):] {
+		advised = a.withSitesTracking(advised, directive, sites)
 	}
 	next.WithAdvice, next.WorkingWithAdvice = advised.keyCount(), a.pageCount(advised)
 	next.LeavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
 	for _, site := range sites {
 		var text string
-		for _, instance := range a.used[len(sites):] {
-			isAlike := advised.deciders[instance].Settings.Directive() == advised.deciders[site].Settings.Directive()
-			if a.instances[instance].Number == a.instances[site].Number && !isAlike {
-				text = a.directiveFor(instance, advised.deciders[instance].Settings, nil)
+		for _, directive := range a.used[len(sites):] {
+			isAlike := advised.deciders[directive].Settings.Directive() == advised.deciders[site].Settings.Directive()
+			if a.directives[directive].Number == a.directives[site].Number && !isAlike {
+				text = a.directiveFor(directive, advised.deciders[directive].Settings, nil)
 			}
 		}
 		if text != "" || advised.deciders[site] != current.deciders[site] || len(sites) == 1 {
-			comments := append(a.placeNotes(site, len(a.instances)-len(a.used)+len(sites)), a.applicationNotes(current, site)...)
+			comments := append(a.placeNotes(site, len(a.directives)-len(a.used)+len(sites)), a.applicationNotes(current, site)...)
 			next.Caddyfile += text + a.directiveFor(site, advised.deciders[site].Settings, comments)
 		}
 	}
@@ -66,19 +66,19 @@ func (a *Audit) reportNext(current *view) Next {
 
 // everywhere returns a view in which each directive has one more line.
 func (a *Audit) everywhere(v *view, line func(policy.Policy) config.Line) *view {
-	for _, instance := range a.used {
-		v = cmp.Or(a.try(v, instance, line(v.deciders[instance].Settings.Policy)), v)
+	for _, directive := range a.used {
+		v = cmp.Or(a.try(v, directive, line(v.deciders[directive].Settings.Policy)), v)
 	}
 	a.commonViews[v.id()] = v
 	return v
 }
 
-func (a *Audit) placeNotes(instance, handlers int) (notes []string) {
+func (a *Audit) placeNotes(directive, handlers int) (notes []string) {
 	if handlers > 1 {
-		where := strings.ReplaceAll(a.instances[instance].Where, "{$", "{ $") // which even a comment expands
-		notes = append(notes, fmt.Sprintf("This replaces handler %d: %s", a.instances[instance].Number, where))
+		where := strings.ReplaceAll(a.directives[directive].Where, "{$", "{ $") // which even a comment expands
+		notes = append(notes, fmt.Sprintf("This replaces handler %d: %s", a.directives[directive].Number, where))
 	}
-	if a.instances[instance].HasMatcher {
+	if a.directives[directive].HasMatcher {
 		notes = append(notes, "Keep the matcher that this directive has now.")
 	}
 	return notes

@@ -86,7 +86,7 @@ func (a *Audit) loggedRejection(d *decide.Decider, fields accesslog.Fields) *dec
 		found.Component++
 	}
 	isUnseen := found.Component == policy.Form || found.Component == policy.Header
-	hasConfig := d != nil && a.instances[0].AccessRules != nil
+	hasConfig := d != nil && a.directives[0].AccessRules != nil
 	if found.Finding.UnmarshalText([]byte(finding)) != nil || (hasConfig && !isUnseen) {
 		return nil
 	}

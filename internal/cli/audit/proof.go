@@ -11,8 +11,8 @@ import (
 
 // A claim is that one directive's kind of change is harmless.
 type claim struct {
-	instance int
-	change   changeKind
+	directive int
+	change    changeKind
 }
 
 // A need is what the log has of a claim's requests.
@@ -42,7 +42,7 @@ func (a *Audit) evidenceOf(v *view) evidence {
 		// A request that failed anyway needs no evidence, unless a rule had blocked it.
 		if statuses := a.entries[i].statuses & (served | gotBlock); statuses != 0 && v.effects[i]&isChanged != 0 {
 			for _, kind := range a.changesAt(i) {
-				e.add(claim{a.headAt(i).instance, kind}, statuses, a.requestsThatGot(i, statuses))
+				e.add(claim{a.headAt(i).directive, kind}, statuses, a.requestsThatGot(i, statuses))
 			}
 		}
 		if a.entries[i].statuses&served == 0 {
@@ -80,7 +80,7 @@ func (e *evidence) busiestFirst() []claim {
 		rows = append(rows, row{c, n})
 	}
 	slices.SortFunc(rows, func(x, y row) int {
-		return cmp.Or(compareNeeds(x.need, y.need), cmp.Compare(x.change, y.change), x.instance-y.instance)
+		return cmp.Or(compareNeeds(x.need, y.need), cmp.Compare(x.change, y.change), x.directive-y.directive)
 	})
 	claims := make([]claim, len(rows))
 	for i, r := range rows {
@@ -92,7 +92,7 @@ func (e *evidence) busiestFirst() []claim {
 // testedBy returns the claims for which a replay of an entry would be evidence.
 func (a *Audit) testedBy(i int32, needed map[claim]need) (claims []claim) {
 	for _, kind := range a.changesAt(i) {
-		if c := (claim{a.headAt(i).instance, kind}); needed[c].status == a.entries[i].statuses.best() {
+		if c := (claim{a.headAt(i).directive, kind}); needed[c].status == a.entries[i].statuses.best() {
 			claims = append(claims, c)
 		}
 	}

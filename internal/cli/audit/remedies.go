@@ -15,16 +15,16 @@ const everyHazard = ^(isChanged | isRejected)
 
 // linesToAvoid returns the settings that spare a directive's entries the given
 // hazards, and whether some entry can be spared only by action pass.
-func (a *Audit) linesToAvoid(v *view, instance int, hazards effect) (lines []config.Line, needsPass bool) {
+func (a *Audit) linesToAvoid(v *view, directive int, hazards effect) (lines []config.Line, needsPass bool) {
 	var harmed []int32
 	for i := range int32(len(a.entries)) {
 		// The form that works loses nothing by an inferred redirect, but it is the one to spare.
 		f := v.effects[i] & hazards
-		if (a.harmIn(i, f) != 0 || f&inferredRedirect != 0) && a.headAt(i).instance == instance {
+		if (a.harmIn(i, f) != 0 || f&inferredRedirect != 0) && a.headAt(i).directive == directive {
 			harmed = append(harmed, i)
 		}
 	}
-	lines = v.deciders[instance].LinesToAvoid(func(d *decide.Decider) (all []config.Change) {
+	lines = v.deciders[directive].LinesToAvoid(func(d *decide.Decider) (all []config.Change) {
 		seen := map[config.Change]bool{}
 		for _, i := range harmed {
 			changes := a.harmfulChanges(d, i, v.effects[i]&hazards)
@@ -47,7 +47,7 @@ func (a *Audit) linesToAvoid(v *view, instance int, hazards effect) (lines []con
 		if v.effects[i]&hazards&brokenSignature == 0 {
 			continue
 		}
-		if name, ok := a.nameToSign(v.deciders[instance], i, trials); ok {
+		if name, ok := a.nameToSign(v.deciders[directive], i, trials); ok {
 			signed[name] = true
 		} else {
 			needsPass = true
@@ -88,8 +88,8 @@ func lengthens(f normalize.Found) bool {
 
 func (a *Audit) hazardHint(v *view, hazards effect) string {
 	var hints []string
-	for _, instance := range a.used {
-		lines, needsPass := a.linesToAvoid(v, instance, hazards)
+	for _, directive := range a.used {
+		lines, needsPass := a.linesToAvoid(v, directive, hazards)
 		if len(lines) > 0 {
 			hints = append(hints, strings.Split(config.Hint(lines), "\n")...)
 		}

@@ -67,7 +67,7 @@ type Finding struct {
 // Report ends the audit.
 func (a *Audit) Report(formats []accesslog.FormatSeen, warnings []string) *Report {
 	a.seen = nil // the trials need the memory
-	a.used = a.usedInstances()
+	a.used = a.usedDirectives()
 	probes := a.setScannersApart()
 	v := a.configured()
 	a.findSections(v)
@@ -140,7 +140,7 @@ func (a *Audit) reportClasses(r *Report) {
 	requests := make([]int, len(a.classes))
 	for _, e := range a.entries {
 		requests[e.class] += int(e.requests)
-		if a.heads[e.head].instance == NoInstance {
+		if a.heads[e.head].directive == NoDirective {
 			r.unhandled += int(e.requests)
 		}
 	}

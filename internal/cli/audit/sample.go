@@ -139,8 +139,8 @@ func (a *Audit) pairOf(i int32) (replay.Pair, bool) {
 	}
 	for _, pair.Canonical = range []string{a.prefix(i) + decision.Forward, d.Reference(pair.Logged).Forward} {
 		sent := decide.Request{Method: r.Method, Scheme: pair.Scheme, Host: r.Host, Target: pair.Canonical}
-		instance, err := a.route(&sent)
-		if err == nil && instance == a.headAt(i).instance && sent.Target == decision.Forward {
+		directive, err := a.route(&sent)
+		if err == nil && directive == a.headAt(i).directive && sent.Target == decision.Forward {
 			return pair, true
 		}
 	}

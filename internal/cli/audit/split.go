@@ -25,27 +25,27 @@ const mostPrefixes = 30 // in one matcher
 
 // splitBySection returns the view with more directives, and a function that takes them away again.
 func (a *Audit) splitBySection(current, withCache, withTracking *view) (v *view, undo func()) {
-	instances, used, oldHeads := a.instances, a.used, map[int32]int32{}
+	directives, used, oldHeads := a.directives, a.used, map[int32]int32{}
 	v = new(*current)
-	for _, instance := range used {
-		if instances[instance].HasMatcher {
+	for _, directive := range used {
+		if directives[directive].HasMatcher {
 			continue
 		}
-		if prefixes := a.prefixesApart(instance, current, withCache, withTracking); prefixes != nil {
-			copied := instances[instance]
+		if prefixes := a.prefixesApart(directive, current, withCache, withTracking); prefixes != nil {
+			copied := directives[directive]
 			copied.sections = prefixes
-			a.instances, a.used = append(slices.Clip(a.instances), copied), append(slices.Clip(a.used), len(a.instances))
+			a.directives, a.used = append(slices.Clip(a.directives), copied), append(slices.Clip(a.used), len(a.directives))
 			v.deciders = append(slices.Clip(v.deciders), copied.Decider)
 			for i := range int32(len(a.entries)) {
-				if key := a.headAt(i).headKey; key.instance == instance && slices.Contains(prefixes, a.sections.keys[a.sections.of[i]].prefix) {
-					key.instance, oldHeads[i] = len(a.instances)-1, a.entries[i].head
+				if key := a.headAt(i).headKey; key.directive == directive && slices.Contains(prefixes, a.sections.keys[a.sections.of[i]].prefix) {
+					key.directive, oldHeads[i] = len(a.directives)-1, a.entries[i].head
 					a.entries[i].head = a.headOf(key)
 				}
 			}
 		}
 	}
 	return v, func() {
-		a.instances, a.used = instances, used
+		a.directives, a.used = directives, used
 		for i, head := range oldHeads {
 			a.entries[i].head = head
 		}
@@ -53,13 +53,13 @@ func (a *Audit) splitBySection(current, withCache, withTracking *view) (v *view,
 }
 
 // prefixesApart returns those that get a directive of their own, if any do.
-func (a *Audit) prefixesApart(instance int, current, withCache, withTracking *view) []string {
+func (a *Audit) prefixesApart(directive int, current, withCache, withTracking *view) []string {
 	before, after := a.pagesBySection(current), a.pagesBySection(withCache)
 	roles, saved := map[string]role{}, map[string]int{}
 	isCounted := map[uint16]bool{}
 	for i := range int32(len(a.entries)) {
 		e, id := &a.entries[i], a.sections.of[i]
-		if a.headAt(i).instance != instance {
+		if a.headAt(i).directive != directive {
 			continue
 		}
 		if e.isAltered { // a matcher would see another path than the log has
@@ -114,8 +114,8 @@ func isWorthTheRisk(saved, keys int) bool { return saved >= 10 && 100*saved >= k
 
 // directiveFor writes a directive. One for sections repeats all the site's settings, because only
 // the first directive that a request reaches decides.
-func (a *Audit) directiveFor(instance int, settings config.Settings, comments []string) string {
-	prefixes := a.instances[instance].sections
+func (a *Audit) directiveFor(directive int, settings config.Settings, comments []string) string {
+	prefixes := a.directives[directive].sections
 	if prefixes == nil {
 		return settings.Directive(comments...)
 	}
@@ -127,14 +127,14 @@ func addCache(p policy.Policy) config.Line { return config.AddPreset(p, policy.C
 
 // withSitesTracking removes tracking parameters in sections of their own too, if their
 // site does and that is harmless. The next campaign may well lead there.
-func (a *Audit) withSitesTracking(v *view, instance int, sites []int) *view {
-	isItsSite := func(site int) bool { return a.instances[site].Number == a.instances[instance].Number }
+func (a *Audit) withSitesTracking(v *view, directive int, sites []int) *view {
+	isItsSite := func(site int) bool { return a.directives[site].Number == a.directives[directive].Number }
 	site := v.deciders[sites[slices.IndexFunc(sites, isItsSite)]]
 	if site.Engine.Rules().Treatment(policy.Query, policy.TrackingParam) != policy.Fix ||
-		!isKeptByDefault(v.deciders[instance].Settings.Policy, policy.Query, policy.TrackingParam) {
+		!isKeptByDefault(v.deciders[directive].Settings.Policy, policy.Query, policy.TrackingParam) {
 		return v
 	}
-	if trial := a.try(v, instance, fixTracking); trial != nil && a.objectionToFix(trial, v, instance) == "" {
+	if trial := a.try(v, directive, fixTracking); trial != nil && a.objectionToFix(trial, v, directive) == "" {
 		return trial
 	}
 	return v

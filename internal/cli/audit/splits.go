@@ -100,7 +100,7 @@ const (
 func (a *Audit) rankParams(v *view) (ranked []Split, timestamps []Timestamp, isShort bool) {
 	s := splits{whole: make([]sample, 0, len(a.entries)), without: map[string]*param{}, byName: map[string]part{}}
 	requests := make([]uint32, len(a.entries)) // of a key, at its first entry
-	for entries := range v.groups(func(i int32) bool { return a.headAt(i).instance != NoInstance }) {
+	for entries := range v.groups(func(i int32) bool { return a.headAt(i).directive != NoDirective }) {
 		for _, i := range entries {
 			requests[entries[0]] += a.entries[i].requests
 		}
@@ -109,7 +109,7 @@ func (a *Audit) rankParams(v *view) (ranked []Split, timestamps []Timestamp, isS
 		if requests[i] == 0 {
 			continue
 		}
-		if _, decision := a.decide(v.deciders[a.headAt(i).instance], i); decision.Forward != "" {
+		if _, decision := a.decide(v.deciders[a.headAt(i).directive], i); decision.Forward != "" {
 			s.add(a.keyOf(i, decision), a.entries[i].page.print(), int(requests[i]))
 		}
 	}

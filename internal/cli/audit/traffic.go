@@ -58,7 +58,7 @@ type head struct {
 type headKey struct {
 	method, scheme, host string
 	fields               accesslog.Fields
-	instance             int
+	directive            int
 }
 
 func newTraffic() traffic {
@@ -73,9 +73,9 @@ func newTraffic() traffic {
 // A cacheKey is what a cache tells objects apart by.
 type cacheKey struct{ host, prefix, target string }
 
-func (t *traffic) addEntry(logged accesslog.Request, routed decide.Request, instance int) int32 {
+func (t *traffic) addEntry(logged accesslog.Request, routed decide.Request, directive int) int32 {
 	e := entry{
-		head:      t.headOf(headKey{routed.Method, logged.Scheme, routed.Host, logged.Fields, instance}),
+		head:      t.headOf(headKey{routed.Method, logged.Scheme, routed.Host, logged.Fields, directive}),
 		isAltered: routed.IsAltered, isRespelled: logged.IsRespelled,
 		hasSignature: signature.IsInQuery(routed.Target),
 		isRewritten:  !strings.HasSuffix(logged.Target, routed.Target),

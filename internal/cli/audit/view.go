@@ -32,8 +32,8 @@ const (
 // configured returns the view of the config as it is.
 func (a *Audit) configured() *view {
 	v := &view{keys: make([]uint64, len(a.entries)), effects: make([]effect, len(a.entries))}
-	for _, instance := range a.instances {
-		v.deciders = append(v.deciders, instance.Decider)
+	for _, directive := range a.directives {
+		v.deciders = append(v.deciders, directive.Decider)
 	}
 	a.inParallel(func(i int32) { a.evaluate(v, a.deciderOf(i), i) })
 	a.findConflicts(v)
@@ -64,20 +64,20 @@ func (v *view) id() string {
 }
 
 // try returns base with more lines for one directive, or nil if they are not valid there or change nothing.
-func (a *Audit) try(base *view, instance int, lines ...config.Line) *view {
-	return a.tryOn(everyEntry, base, instance, lines...)
+func (a *Audit) try(base *view, directive int, lines ...config.Line) *view {
+	return a.tryOn(everyEntry, base, directive, lines...)
 }
 
 func everyEntry(int32) bool { return true }
 
 // tryOn is try for lines that can affect only some entries.
-func (a *Audit) tryOn(mayAffect func(i int32) bool, base *view, instance int, lines ...config.Line) *view {
-	d, err := base.deciders[instance].With(lines...)
+func (a *Audit) tryOn(mayAffect func(i int32) bool, base *view, directive int, lines ...config.Line) *view {
+	d, err := base.deciders[directive].With(lines...)
 	if err != nil {
 		return nil
 	}
 	v := &view{deciders: slices.Clone(base.deciders)}
-	if v.deciders[instance] = d; v.id() == base.id() {
+	if v.deciders[directive] = d; v.id() == base.id() {
 		return nil
 	}
 	if known := a.commonViews[v.id()]; known != nil {
@@ -86,7 +86,7 @@ func (a *Audit) tryOn(mayAffect func(i int32) bool, base *view, instance int, li
 	}
 	v.keys, v.effects = slices.Clone(base.keys), slices.Clone(base.effects)
 	a.inParallel(func(i int32) {
-		if a.headAt(i).instance == instance && mayAffect(i) {
+		if a.headAt(i).directive == directive && mayAffect(i) {
 			a.evaluate(v, d, i)
 		}
 	})

@@ -23,7 +23,7 @@ const (
 	OtherRoute      Kind = "other_route"
 	Undone          Kind = "undone"
 	NoRedirect      Kind = "no_redirect"
-	NoInstance      Kind = "no_instance"
+	NoDirective     Kind = "no_instance"
 	Unreachable     Kind = "unreachable"
 )
 
@@ -40,7 +40,7 @@ type Problem struct {
 	Example string `json:"example,omitempty"`
 
 	// For an unreachable directive: its matchers, and those of the one that takes its requests.
-	Instance, Earlier string `json:"-"`
+	Directive, Earlier string `json:"-"`
 }
 
 // A Note is something that may be a mistake, or that could not be checked.

@@ -133,7 +133,7 @@ func TestAConfigWithoutADirectiveGetsEachSitesBlock(t *testing.T) {
 	}
 	report = reportOn(t, "Caddyfile", expand("a.test { APP }; b.test { canonicalize; APP }\n"))
 	if len(report.Blocks) > 0 {
-		t.Errorf("a config with an instance gets %v", report.Blocks)
+		t.Errorf("a config with a directive gets %v", report.Blocks)
 	}
 }
 

@@ -69,7 +69,7 @@ func findDirectives(s *routes.Site, reach int, isLate map[*routes.Handler]bool) 
 func (d *directive) problem(s *routes.Site, reach int) (p Problem) {
 	if d.takenBy != nil {
 		return Problem{
-			Kind: Unreachable, Instance: d.Describe(), Earlier: d.takenBy.Describe(),
+			Kind: Unreachable, Directive: d.Describe(), Earlier: d.takenBy.Describe(),
 			Detail: fmt.Sprintf("The directive for %s never runs, because the one for %s takes all its requests. "+
 				"Remove it, or put it above the other one, at the top level of the site, with a narrower matcher or dry_run.",
 				d.DescribeInSite(), d.takenBy.DescribeInSite()),

@@ -25,7 +25,7 @@ func TestNoRedirect(t *testing.T) {
 
 func TestNoDirective(t *testing.T) {
 	const env = "php_fastcgi php:9000 { env REQUEST_URI {http.canonicalize.uri} }"
-	expectHints(t, check.NoInstance, map[string]string{
+	expectHints(t, check.NoDirective, map[string]string{
 		env: "canonicalize",
 		"handle /a/* { canonicalize; APP }; handle { " + env + " }":               "canonicalize",
 		"request_header A {http.canonicalize.policy}; route { GUARD; APP }":       "canonicalize { preset guard }",
@@ -46,7 +46,7 @@ func TestNoDirectiveReadsTheDirectivesMatchers(t *testing.T) {
 	proxy := func(matcher string) string {
 		return "reverse_proxy " + matcher + " app:80 { rewrite {http.canonicalize.uri} }"
 	}
-	expectHints(t, check.NoInstance, map[string]string{
+	expectHints(t, check.NoDirective, map[string]string{
 		"canonicalize /x/*; " + proxy("/y/*"):                           "canonicalize",
 		"canonicalize /x/*; " + proxy("/x*"):                            "canonicalize",
 		"canonicalize /x/*; " + env:                                     "canonicalize",

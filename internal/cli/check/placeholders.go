@@ -62,7 +62,7 @@ func (s *site) requestWithoutDirective(step *routes.Step) Problem {
 
 func (s *site) reportUnset(p Problem, reader string, at routes.Position, placeholder []byte) {
 	cause, advice := "no canonicalize directive runs before it", "add this at the top level of the site"
-	p.Kind, p.Hint = NoInstance, s.firstBlock()
+	p.Kind, p.Hint = NoDirective, s.firstBlock()
 	if p.Example != "" {
 		cause = "no canonicalize directive gets " + p.Example
 	} else if i := slices.IndexFunc(s.directives, func(d *directive) bool { return at.MayPrecede(d.Position) }); i >= 0 {
