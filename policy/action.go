@@ -13,12 +13,12 @@ type Action string
 const (
 	ActionRewrite  Action = "rewrite"  // rewrite it in place; the default
 	ActionRedirect Action = "redirect" // send the client to the canonical form
-	ActionReject   Action = "reject"   // refuse it
+	ActionReject   Action = "reject"   // respond with an error
 	ActionPass     Action = "pass"     // forward it as it was sent
 )
 
 // Validate reports an unknown action, or a redirect that would loop because
-// clients undo a spelling that the rules ask for.
+// clients undo a form that the rules ask for.
 func (a Action) Validate(r *Rules) error {
 	if a != ActionRedirect {
 		return checkOptional("action", a, Choices[Action]())

@@ -93,7 +93,7 @@ func (f Finding) Scope() Scope { return f.row().scope }
 
 // HidesInput reports whether [Fix] removes input or changes how it is cut, so
 // that something else may go unnoticed. With fix encoded_slash, /a/..%2Fb is
-// judged as /b. [ActionPass] forwards the input all the same, and so checks it
+// checked as /b. [ActionPass] forwards the input all the same, and so checks it
 // without these fixes.
 func (f Finding) HidesInput() bool { return f.row().hidesInput }
 

@@ -22,7 +22,7 @@ func (n Names) Validate() error {
 	return nil
 }
 
-// simplified returns a copy in the one spelling that all lists for the same names have.
+// simplified returns a copy in the one form that all lists for the same names have.
 func (n Names) simplified() Names {
 	if len(n) < 2 {
 		return slices.Clone(n)

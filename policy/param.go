@@ -132,7 +132,7 @@ func (r *Rules) paramIDLines() (lines []string) {
 	return lines
 }
 
-// listSeparators leaves out what cuts a query, the two spellings of + that differ in
+// listSeparators leaves out what cuts a query, the two forms of + that differ in
 // meaning, and the ' that browsers would escape again after a redirect.
 const listSeparators = ",;:|/ !$*@^-._~"
 

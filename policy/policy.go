@@ -6,7 +6,7 @@
 package policy
 
 // A Policy describes the canonical form. The zero Policy is the default: it
-// changes the spelling of a URL and never what the URL decodes to.
+// changes the form of a URL and never what the URL decodes to.
 //
 // Precedence, lowest first: base, mode, presets, the top-level settings, then
 // path and query.

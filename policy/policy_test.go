@@ -18,7 +18,7 @@ func resolve(t *testing.T, settings testkit.Settings) *policy.Rules {
 	return rules
 }
 
-// Frozen: caches hold these ids. Each line is one set of rules, in several spellings.
+// Frozen: caches hold these ids. Each line is one set of rules, in several forms.
 var version1IDs = map[string][]testkit.Settings{
 	"v1-3a79bf37": {"", "tolerant | version 1 | hex upper | max_length 65536", "strict | keep bad_escape bad_utf8", `tolerant | path decode ""`},
 	"v1-2791967b": {"strict", "lossy | reject bad_utf8 bad_escape"},

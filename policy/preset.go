@@ -6,24 +6,24 @@ type Preset string
 
 // The presets.
 const (
-	// Cache merges the spellings that form-decoding upstreams read alike. It
+	// Cache merges the URLs that form-decoding upstreams read alike. It
 	// drops no data.
 	Cache Preset = "cache"
 
-	// Guard leaves no spelling of a path that an access rule at the edge and
+	// Guard leaves no form of a path that an access rule at the edge and
 	// the upstream read differently.
 	Guard Preset = "guard"
 
-	// WordPress spells URLs as WordPress does, so that its purges hit.
+	// WordPress encodes URLs as WordPress does, so that its purges hit.
 	WordPress Preset = "wordpress"
 
-	// MediaWiki spells URLs as MediaWiki does, so that its purges hit.
+	// MediaWiki encodes URLs as MediaWiki does, so that its purges hit.
 	MediaWiki Preset = "mediawiki"
 )
 
 type treatments = map[Finding]Treatment
 
-// An application's preset also states the defaults that its spelling needs, so
+// An application's preset also states the defaults that its URLs need, so
 // that it wins over a base or an earlier preset that changed them.
 var presetTable = []struct {
 	name   Preset

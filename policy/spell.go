@@ -42,7 +42,7 @@ var (
 	hiddenDots   = regexp.MustCompile(`(^|[/\\])\.\.($|[/\\;])`)
 )
 
-// path spells a rooted path. The end of a prefix is no whole segment, so /.* keeps its dot, and /admin/* its slash.
+// path normalizes a rooted path. The end of a prefix is no whole segment, so /.* keeps its dot, and /admin/* its slash.
 func (s *pathSpeller) path(path string, isPrefix bool) string {
 	s.fixes(TrailingSlash, !isPrefix && path != "/" && strings.HasSuffix(path, "/"))
 	if s.rules.treatments[Path][EncodedSlash] == Fix {
@@ -109,7 +109,7 @@ func (s *pathSpeller) segment(text string, isKeptDots bool) string {
 	return runOrByte.ReplaceAllStringFunc(text, s.run)
 }
 
-// run spells text in which characters may compose.
+// run normalizes text in which characters may compose.
 func (s *pathSpeller) run(text string) string {
 	decoded := rawurl.Decode(text)
 	composed := norm.NFC.String(decoded)
@@ -138,7 +138,7 @@ func (s *pathSpeller) units(text string, formatOnly bool) string {
 	return out.String()
 }
 
-// unit spells the byte b, which the path has as sent.
+// unit encodes the byte b, which the path has as sent.
 func (s *pathSpeller) unit(b byte, sent string, formatOnly bool) string {
 	if small := rawurl.ToLower(b); s.fixes(PathCase, small != b && !formatOnly) {
 		b, sent = small, strings.NewReplacer("%4", "%6", "%5", "%7").Replace(sent)

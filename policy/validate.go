@@ -12,7 +12,7 @@ import (
 // A Go program can make a policy its own base, so the depth needs a limit.
 const mostBases = 32
 
-// listable leaves out the characters whose two spellings differ in meaning:
+// listable leaves out the characters whose two forms differ in meaning:
 // the component's separators, and + in the query.
 var listable = map[Component]charLists{
 	Path:  {decode: "!$&'()*+,;=:@[]", encode: "!$&'()*+,;=:@~"},

@@ -14,7 +14,7 @@ import (
 func s3Application(t *testing.T) application {
 	dir := t.TempDir()
 	writeAwkwardFiles(t, filepath.Join(dir, "bucket"))
-	links := []string{"/bucket/"} // It has no signature, so S3 refuses it.
+	links := []string{"/bucket/"} // It has no signature, so S3 rejects it.
 	for _, name := range AwkwardNames {
 		links = append(links,
 			PresignS3(http.MethodGet, "/bucket/"+name+".txt", url.Values{"response-content-disposition": {name}}),
@@ -59,7 +59,7 @@ func webDAVApplication(t *testing.T) application {
 		links:    append([]string{"/dav/"}, linksFor("/dav/", encodeURIPath, ".txt")...),
 		skip:     `download=zip`,
 		act: func(j *journey, name string) {
-			// Clients leave different characters raw, and spell escapes in either case.
+			// Clients leave different characters raw, and write escapes in either case.
 			first, second := "/dav/"+encodeURIPath(name), "/dav/dir/"+strings.ToLower(EscapePath(name))
 			j.step("upload", j.put(first), http.StatusCreated, "")
 			destination := http.Header{"Destination": {"http://" + CrawledHost + second}}

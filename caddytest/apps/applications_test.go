@@ -94,7 +94,7 @@ func trialsFor(row applicationRow) []policyTrial {
 	if row.cacheBlock != cacheBlock {
 		trials = append(trials, policyTrial{name: "its own block for a cache", block: row.cacheBlock})
 	}
-	// A redirect moves the address bar too, and so meets more than a rewrite does.
+	// A redirect moves the address bar too, and so affects more than a rewrite does.
 	redirected := cacheBlock
 	if row.isBrokenByCache {
 		redirected = row.cacheBlock

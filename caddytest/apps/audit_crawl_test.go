@@ -19,7 +19,7 @@ type auditedSite struct {
 	routes   string // with HANDLER in the place of the directive
 	upstream string // the application itself, if it expects a prefix to be stripped
 	logIn    func(*Crawler) Visit
-	links    []string // where the crawl starts; some are spelled as people pass links on
+	links    []string // where the crawl starts; some are written as people pass links on
 	limit    int
 
 	edge     *Edge

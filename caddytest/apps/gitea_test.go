@@ -19,7 +19,7 @@ const (
 	giteaRepository = "/" + appUser + "/notes"
 	giteaBranch     = "feature/c++;v2,ж@50%"
 
-	// giteaPackage is the npm package @team/tool, as npm spells its URL.
+	// giteaPackage is the npm package @team/tool, as npm encodes its URL.
 	giteaPackage = "/api/packages/" + appUser + "/npm/@team%2ftool"
 )
 

@@ -18,12 +18,12 @@ import (
 const (
 	mediaWikiHome = "/usr/share/mediawiki"
 
-	// mediaWikiUpload is a file of the wiki, and mediaWikiUploadPath is MediaWiki's spelling of its URL.
+	// mediaWikiUpload is a file of the wiki, and mediaWikiUploadPath is MediaWiki's form of its URL.
 	mediaWikiUpload     = "Tom & Jerry's (draft, 1).txt"
 	mediaWikiUploadPath = "/w/images/8/89/Tom_%26_Jerry%27s_%28draft%2C_1%29.txt"
 )
 
-// mediaWikiPages lists the wiki's titles. MediaWiki's own spelling of each follows
+// mediaWikiPages lists the wiki's titles. MediaWiki's own form of each follows
 // "/wiki/" in the page's URL, and "title=" in that of its history.
 var mediaWikiPages = []struct{ title, spelling string }{
 	{"Main Page", "Main_Page"},
@@ -117,7 +117,7 @@ func (m *mediaWiki) cacheLog(t testing.TB) string {
 	return sinceBan
 }
 
-// titleSpellings returns MediaWiki's own spelling of a title, and then those of other clients.
+// titleSpellings returns MediaWiki's own form of a title, and then those of other clients.
 func titleSpellings(own string) []string {
 	title := rawurl.Decode(own)
 	// MediaWiki reads %2F as another page's name, so the slash stays.
@@ -145,13 +145,13 @@ func historySpellings(own string) (targets []string) {
 
 func testMediaWikiExample(t *testing.T, e example) {
 	wiki := mediaWikiSite(t)
-	var all [][]string // the spellings of each page and each history page
+	var all [][]string // the forms of each page and each history page
 	for _, page := range mediaWikiPages {
 		all = append(all, pageSpellings(page.spelling), historySpellings(page.spelling))
 	}
 	upload := []string{mediaWikiUploadPath, rawurl.Decode(mediaWikiUploadPath), strings.Replace(mediaWikiUploadPath, "%2C", "%2c", 1)}
 
-	// editAll returns how many spellings show the edit, once MediaWiki has sent its purges.
+	// editAll returns how many forms show the edit, once MediaWiki has sent its purges.
 	editAll := func() (fresh, total int) {
 		for _, target := range slices.Concat(append(all, upload)...) {
 			e.ExpectPage(t, target)

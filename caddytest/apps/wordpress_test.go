@@ -13,7 +13,7 @@ import (
 	. "github.com/caddycanonicalize/caddy-canonicalize/caddytest/harness"
 )
 
-// The non-Latin slugs, as WordPress spells them in its links.
+// The non-Latin slugs, as WordPress encodes them in its links.
 const (
 	wordPressPostSlug = "%d0%bf%d1%80%d0%b8%d0%b2%d0%b5%d1%82-%d0%bc%d0%b8%d1%80" // привет-мир
 	wordPressTagSlug  = "%d0%bc%d0%b5%d1%82%d0%ba%d0%b0"                          // метка
@@ -90,7 +90,7 @@ func (w *wordPress) retitle(t *testing.T, slug, title, cache string) {
 	RunProgram(t, nil, "", "php", TestdataPath(t, "wordpress/retitle.php"), w.root, slug, title, cache, "wordpress")
 }
 
-// retitleWithCurl is retitle for a plugin that calls cURL itself, and so purges each link as it is spelled.
+// retitleWithCurl is retitle for a plugin that calls cURL itself, and so purges each link as it is written.
 func (w *wordPress) retitleWithCurl(t *testing.T, slug, title, cache string) {
 	t.Helper()
 	RunProgram(t, nil, "", "php", TestdataPath(t, "wordpress/retitle.php"), w.root, slug, title, cache, "curl")
@@ -173,7 +173,7 @@ func cacheResult(t Checker, e *Edge, target string) string {
 	return fmt.Sprint(res.Status, " ", res.Header.Get("X-Cache"))
 }
 
-// expectOneObject asks for a page in several spellings, of which only the first may miss.
+// expectOneObject asks for a page in several forms, of which only the first may miss.
 func expectOneObject(t Checker, e *Edge, spellings ...string) {
 	t.Helper()
 	e.Get(t, spellings[0])
@@ -182,7 +182,7 @@ func expectOneObject(t Checker, e *Edge, spellings ...string) {
 	}
 }
 
-// countFresh returns how many spellings show a text.
+// countFresh returns how many forms show a text.
 func countFresh(t Checker, e *Edge, text string, spellings []string) (fresh int) {
 	t.Helper()
 	for _, target := range spellings {

@@ -132,7 +132,7 @@ func TestTheSignatureHazardHoldsOnARealServer(t *testing.T) {
 	Expect(t, "URLs that are changed", Audit(t, log, "--preset", "cache").Changed, len(AwkwardNames))
 	ExpectEqual(t, "hazards of presigned URLs", report.HazardKinds(), nil)
 
-	// nginx signs the URL as it is spelled, so there the advice must spare it.
+	// nginx signs the URL as it is written, so there the advice must spare it.
 	signer, sign := StartSigner(t, "md5", e.Upstream.Address)
 	link := sign("/files/a%2Cb?z=1+2&a")
 	e.Serve(t, CachePreset+"\nreverse_proxy /* "+signer)

@@ -14,7 +14,7 @@ func withParam(line string, more ...string) string {
 	return "canonicalize {\nquery {\nparam " + line + "\n}\n" + strings.Join(more, "\n") + "\n}\n"
 }
 
-// secondPairs returns queries that have my_view=public, and a pair that an upstream may take for the same name.
+// secondPairs returns queries that have my_view=public, and a parameter that an upstream may take for the same name.
 func secondPairs() (queries []string) {
 	for _, start := range []string{"", "+", "%20%20", "[", "%5B", "?"} {
 		for _, name := range []string{"my_view", "MY_View", "%6Dy_view", "my.view", "my+view", "my[view"} {

@@ -21,7 +21,7 @@ import (
 
 const cacheWithoutTracking = "canonicalize {\npreset cache\nfix tracking_param\n}\n"
 
-// respelledLink is changed by that policy in its path, its order, its escapes and its pairs.
+// respelledLink is changed by that policy in its path, its order, its percent-encoding and its parameters.
 const respelledLink = "/app/public/a%2cb.txt?z=a+b&utm_source=mail&a=%2f:"
 
 func TestWhatCountsAsSigned(t *testing.T) {
@@ -155,7 +155,7 @@ func startVerifier(t *testing.T, signedText func(*http.Request) (text, signature
 	}
 }
 
-// SAML's redirect binding signs its parameters as they are spelled, and ADFS spells them with lower-case hex.
+// SAML's redirect binding signs its parameters as they are written, and ADFS writes them with lower-case hex.
 func TestASAMLRedirect(t *testing.T) {
 	origin, sign := startVerifier(t, func(r *http.Request) (string, string) {
 		spelled := func(name string) string { return regexp.MustCompile(name + `=[^&]*`).FindString(r.URL.RawQuery) }

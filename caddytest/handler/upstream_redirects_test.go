@@ -50,7 +50,7 @@ func TestNoUpstreamSendsAVisitorInCircles(t *testing.T) {
 		e.Serve(t, Directive(p, action, "log off")+origin.Proxy())
 		for _, link := range rapid.SliceOfN(links, 8, 8).Draw(t, "links") {
 			v := e.Browse(link)
-			isRejected := v.Header.Get("Canonicalize-Error") != "" // the policy may reject the origin's spelling
+			isRejected := v.Header.Get("Canonicalize-Error") != "" // the policy may reject the upstream's form
 			if v.Err != nil || v.IsLoop || (v.Status != http.StatusOK && !isRejected) {
 				t.Fatalf("%s ends at %s with %d, %v; the origin got %q", link, v.Address, v.Status, v.Err, origin.TakeTargets())
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
 
-// Spellings returns ten URLs as 16 encoder recipes spell them. The columns of
+// Spellings returns ten URLs as 16 encoder recipes write them. The columns of
 // the file are the URL's id, the encoder and the target.
 func Spellings(t *testing.T) (targets []string) {
 	t.Helper()
@@ -19,7 +19,7 @@ func Spellings(t *testing.T) (targets []string) {
 	return targets
 }
 
-// ReplaySpellings returns how many of the spellings reached the upstream.
+// ReplaySpellings returns how many of the forms reached the upstream.
 func (e *Edge) ReplaySpellings(t *testing.T) int {
 	t.Helper()
 	for _, target := range Spellings(t) {

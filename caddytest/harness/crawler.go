@@ -72,7 +72,7 @@ func (c *Crawler) Send(r Request) (v Visit) {
 }
 
 func (c *Crawler) exchange(r Request) (Response, error) {
-	// A browser matches a cookie's path against the path as it is spelled.
+	// A browser matches a cookie's path against the path as it is written.
 	path, _ := rawurl.CutQuery(r.Target)
 	site := &url.URL{Scheme: "http", Host: CrawledHost, Path: path}
 	sent := http.Request{Header: c.Header.Clone()}
@@ -236,7 +236,7 @@ func (r PageResult) String() string {
 var clockTime = regexp.MustCompile(
 	`(\d{4}-\d\d-\d\d[T ]|\w{3}, \d\d \w{3} \d{4} )?\d\d:\d\d:\d\d|\d+ \w+ ago`)
 
-// Result leaves out markup and scripts, which hold tokens and repeat the URL as it was spelled.
+// Result leaves out markup and scripts, which hold tokens and repeat the URL as it was sent.
 // It also leaves out the times in a page or a feed, since any of those may say when it was made.
 func (c *Crawler) Result(v Visit) PageResult {
 	switch {

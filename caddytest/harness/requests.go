@@ -15,11 +15,11 @@ import (
 	"github.com/caddycanonicalize/caddy-canonicalize/internal/testkit"
 )
 
-// PathSpellings returns seeded spellings of a path, which some server may read as that path.
+// PathSpellings returns seeded forms of a path, which some server may read as that path.
 // With otherNames, they include what only protect stops: a script, a suffix, a trailing slash, and Unicode's case.
 func PathSpellings(count int, otherNames bool, segments ...string) []string {
 	r := rand.New(rand.NewPCG(1, 2))
-	// Most choices are the plain one, so that a spelling has few tricks and one can succeed.
+	// Most choices are the plain one, so that a form has few tricks and one can succeed.
 	pick := func(plain string, tricks ...string) string {
 		if r.IntN(3) > 0 {
 			return plain

@@ -126,7 +126,7 @@ func (k *SiteKit) writeParts() {
 	}
 }
 
-// RouteLiterally is a router that takes the path as it is spelled, and answers for any name in a folder.
+// RouteLiterally is a router that takes the path as it is written, and answers for any name in a folder.
 func RouteLiterally(w http.ResponseWriter, r *http.Request) {
 	sent, _ := rawurl.CutQuery(r.URL.RequestURI())
 	answerForPath(w, r, sent)
@@ -165,7 +165,7 @@ var WaysToStayPrivate = map[string]struct {
 	"cookie": {301, "Set-Cookie", "session=1"}, "found": {302, "X-None", "1"}, "session": {307, "X-None", "1"},
 }
 
-// RouteWithRedirects wants a slash after a folder, lower-case hex, a capital and an empty pair.
+// RouteWithRedirects wants a slash after a folder, lower-case hex, a capital and an empty query parameter.
 // It sends each visitor to a page of their own.
 func RouteWithRedirects(w http.ResponseWriter, r *http.Request) {
 	sent, query := rawurl.CutQuery(r.RequestURI)

@@ -40,7 +40,7 @@ func explanation(d *decide.Decider, input string) string {
 	var out strings.Builder
 	shown := logtext.Printable(input)
 	v, marks := d.Reference(input), d.Engine.Explain(input)
-	// Where the raw path goes on, it can be disguised although the canonical one is not.
+	// Where the raw path is forwarded, it can be disguised although the canonical one is not.
 	if v.Rejection != nil && v.Rejection.Cause.Finding == policy.Disguised {
 		cause := v.Rejection.Cause
 		path, _ := rawurl.CutQuery(input[cause.Offset:])

@@ -77,7 +77,7 @@ func (f *lineFilter) write(line lines.Line) error {
 	return err
 }
 
-// asCaddyForwards returns what the upstream gets for an input that meets no directive.
+// asCaddyForwards returns what the upstream gets for an input that reaches no directive.
 func asCaddyForwards(input string) string {
 	if parts, ok := rawurl.Split(input); ok {
 		parts.Target = asCaddyForwards(parts.RequestTarget())

@@ -167,7 +167,7 @@ func (h *handlers) routeAs(input routes.Input, r *decide.Request) (directive int
 	if len(arrivals) == 0 {
 		return audit.NoDirective, nil
 	}
-	// If the input does not say whether it meets a directive, it is taken to.
+	// If the input does not show whether it reaches a directive, assume that it does.
 	candidates := slices.DeleteFunc(slices.Clone(arrivals), func(a routes.Arrival) bool { return a.Directive == nil })
 	if len(candidates) == 0 {
 		r.Target = agreedOn(arrivals, r.Target).Target

@@ -154,7 +154,7 @@ func Hint(lines []Line) string {
 	return strings.Join(words(lines...), "\n")
 }
 
-// NeedsPass reports a hint that no rule can meet, but only action pass.
+// NeedsPass reports a hint that only action pass can satisfy.
 func NeedsPass(lines []Line) bool {
 	pass := UseAction(policy.ActionPass).String()
 	return slices.ContainsFunc(lines, func(l Line) bool { return l.String() == pass })

@@ -127,7 +127,7 @@ func TestALocationIsNeverRedirectedAgain(t *testing.T) {
 	}
 }
 
-// A fix that only normalizes can settle a complaint about spelling: once %7e is
+// A fix that only normalizes can settle a complaint about percent-encoding: once %7e is
 // decoded, it has no hex case to reject. Such rejections are left out.
 func TestUnderPassAFixNeverAllowsARejectedTarget(t *testing.T) {
 	aboutSpelling := []policy.Finding{

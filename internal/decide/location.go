@@ -24,7 +24,7 @@ func IsRedirect(status int) bool {
 // host, and then every Location counts as on the site.
 type Address struct{ Scheme, Host string }
 
-// hostEngine gives all spellings of a host one form, whatever the policy keeps.
+// hostEngine fully normalizes a host, whatever the policy keeps.
 var hostEngine = sync.OnceValue(func() *normalize.Normalizer {
 	fixesDot := map[policy.Finding]policy.Treatment{policy.TrailingDot: policy.Fix}
 	n, _ := normalize.New(policy.Policy{Findings: fixesDot}) // the policy is valid

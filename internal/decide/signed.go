@@ -67,7 +67,7 @@ func (d *Decider) spare(decision *Decision, target string) {
 }
 
 // namesAsSpelled returns the tildes and the non-ASCII escapes of a path. They are parts of
-// names such as /~ann, so a rule on the raw text may hold one spelling of them.
+// names such as /~ann, so a rule on the raw text may hold one form of them.
 func namesAsSpelled(target string) string {
 	path, _ := rawurl.CutQuery(target)
 	var spelled strings.Builder

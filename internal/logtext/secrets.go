@@ -129,7 +129,7 @@ func hasSecretWord(name []byte) bool {
 
 var endsPart = [256]bool{0: true, '[': true, ']': true, '"': true, '\'': true, '\\': true, '(': true}
 
-// fold gives one form to the spellings that frameworks read as one name. It changes its argument.
+// fold makes names equal if frameworks read them as one. It changes its argument.
 func fold(name []byte) []byte {
 	isASCII := true
 	for i, b := range name {

@@ -125,7 +125,7 @@ func (s *Set) Covers(entry string) bool {
 	return at != nil && (at.isPrefix || at.isName && !isPrefix)
 }
 
-// Entries returns one spelling for all lists that match the same names: sorted,
+// Entries returns one form for all lists that match the same names: sorted,
 // and without the entries that a prefix covers.
 func (s *Set) Entries() []string {
 	var entries []string

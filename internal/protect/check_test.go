@@ -14,7 +14,7 @@ func TestWhatIsRejected(t *testing.T) {
 		{"*.css", "/account;x.css /account%3F.css /account%23.css /account.php/x.css /a.css/", "/a.css /a/b.CSS /a;v/b /a.css.map"},
 		{"*/.git/*", "/a/.git;v/config /a/.git%2Fconfig /a/.git./config", "/a/.git/config /a/.github/x /a.git/config"},
 
-		// A listed prefix excuses the characters that it spells, and no others.
+		// A listed prefix excuses the characters that it contains, and no others.
 		{"/pluginfile.php/* *.png", "/other.php/1/a.png /pluginfile.php/a;.png", "/pluginfile.php/1/a.png"},
 		{"/account/* *.css", "/account/me;x.css", "/account/me.css"},
 		{"/up/* *.php", "/up/a.php/x", "/up/a.php"},

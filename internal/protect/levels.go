@@ -17,7 +17,7 @@ const decodedSlash = 'S'
 
 type text struct {
 	bytes   []byte
-	excused int // how many of them a listed prefix spells
+	excused int // how many of them a listed prefix contains
 }
 
 // A patternCheck holds one path against the patterns of a Set.

@@ -26,7 +26,7 @@ var hexValue = func() (table [256]byte) {
 	return table
 }()
 
-// At returns the byte that s spells at i, and how wide that spelling is: 3 for
+// At returns the byte that s encodes at i, and how wide that form is: 3 for
 // an escape, otherwise 1. A % without two hex digits stands for itself.
 func At[T Text](s T, i int) (b byte, width int) {
 	if s[i] == '%' && i+2 < len(s) {
@@ -100,7 +100,7 @@ func Decode(s string) string {
 	return string(AppendDecoded(nil, s))
 }
 
-// PairName returns the name of a query pair, form-decoded.
+// PairName returns the name of a query parameter, form-decoded.
 func PairName(pair string) string {
 	name, _, _ := strings.Cut(pair, "=")
 	return Decode(strings.ReplaceAll(name, "+", " "))

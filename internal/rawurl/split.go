@@ -89,7 +89,7 @@ func CutBefore(s, delimiters string) (before, rest string) {
 // CutQuery cuts a target into its path, and its query with the ?.
 func CutQuery(target string) (path, query string) { return CutBefore(target, "?") }
 
-// TargetOf returns the path and query of u, with their spelling intact.
+// TargetOf returns the path and query of u, as they were sent.
 func TargetOf(u *url.URL) string {
 	// EscapedPath alone would drop a RawPath that holds | or é, and so decode its %2F.
 	target := u.RawPath

@@ -3,7 +3,7 @@
 // directive gets a request.
 //
 // The model has three layers. A Config is the JSON as written. A Site lays out
-// the part that one host's requests meet, as Steps in the order in which they
+// the part that one host's requests can reach, as Steps in the order in which they
 // run. A Router follows one request. None of them provisions a handler that
 // opens a file or a connection.
 package routes

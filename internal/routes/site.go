@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A Site is what the requests for some hosts of a server can meet.
+// A Site is what the requests for some hosts of a server can reach.
 type Site struct {
 	Name     string   // its hosts, or else the server's addresses
 	Host     string   // the first of its hosts, if it has any
@@ -17,7 +17,7 @@ type Site struct {
 	IsCut    bool     // it invokes named routes too often to lay them all out
 }
 
-// Sites puts hosts that meet the same routes into one site. The routes that name
+// Sites puts hosts with the same routes into one site. The routes that name
 // no host are part of every site that gets to them, and are the last site too.
 func (s *Server) Sites() (sites []*Site) {
 	primary, errors := indexHosts(s.Routes), indexHosts(s.Errors.Routes)

@@ -195,7 +195,7 @@ func (t *traversal) arrivalAt(directive *Handler, at position) Arrival {
 	return Arrival{directive, at.target, at.target != t.input.Target || at.method != t.input.Method}
 }
 
-// endAtDryRun ends a way that has met no enforcing directive. It counts only if a dry run has seen the request.
+// endAtDryRun ends a way that has reached no enforcing directive. It counts only if a dry run has seen the request.
 func (t *traversal) endAtDryRun(at position) {
 	if at.dryRun.Directive != nil {
 		t.arrive(at.dryRun)

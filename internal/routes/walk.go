@@ -45,7 +45,7 @@ type walker struct {
 	invoked int
 	isCut   bool
 
-	groups map[string]bool // that it has met
+	groups map[string]bool // that it has passed
 	order  int
 	steps  []*Step
 	blocks []*Block

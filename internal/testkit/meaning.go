@@ -10,7 +10,7 @@ import (
 var escape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
 // Meaning describes what a target says: its decoded segments with the dot
-// segments resolved, its decoded pairs in order, and which of the reserved
+// segments resolved, its decoded query parameters in order, and which of the reserved
 // characters that may stand raw did so. The default policy keeps all of it.
 func Meaning(target string) string {
 	path, query, hasQuery := strings.Cut(target, "?")

@@ -46,7 +46,7 @@ var (
 		% %E9 é É J%CC%8C ?GCLID= =`)
 )
 
-// ParamQueries generates queries whose names and values meet the param lines of the generated policies.
+// ParamQueries generates queries whose names and values match the param lines of the generated policies.
 func ParamQueries() *rapid.Generator[string] {
 	pair := rapid.Map(rapid.Uint64(), func(seed uint64) string {
 		r := rand.New(rand.NewPCG(seed, 5))

@@ -30,7 +30,7 @@ type Request struct {
 	SetsCookie                             bool
 
 	// IsRespelled says that the log holds only the decoded path. The path in
-	// Target is then a reconstruction, escaped so that it raises no spelling
+	// Target is then a reconstruction, whose percent-encoding raises no
 	// finding by itself. The query, if the log has one, is as it was sent.
 	IsRespelled bool
 

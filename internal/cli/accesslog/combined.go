@@ -70,7 +70,7 @@ func virtualHost(beforeClient, client string) string {
 	case !isServer || !isNumber(port):
 		return ""
 	case isUsualPort:
-		return name // The port is the server's, and not something that a client spelled.
+		return name // The port is the server's, and not something that a client sent.
 	}
 	return field[start:]
 }

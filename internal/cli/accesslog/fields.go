@@ -98,7 +98,7 @@ func number(s string) int64 {
 }
 
 // setHeaders takes the response headers among the members whose keys have this
-// prefix. Logs spell the names as Cache-Control, cache-control or cache_control.
+// prefix. Logs write the names as Cache-Control, cache-control or cache_control.
 func (e *entry) setHeaders(members jsonObject, prefix string) {
 	for i := range members {
 		name, ok := strings.CutPrefix(members[i].key, prefix)

@@ -27,7 +27,7 @@ func readNginx(f *file, e *entry) outcome {
 		e.Method = o.text("request_method", "method", "verb")
 	}
 	if e.Host == "" {
-		// $http_host is as the client spelled it, and $host is in lower case and has no port.
+		// $http_host is as the client sent it, and $host is in lower case and has no port.
 		e.Host, e.Scheme = o.text("http_host", "host", "vhost"), o.text("scheme")
 	}
 	e.setAnswer(status, o.text("body_bytes_sent", "bytes_sent", "response_body_size", "bytes", "size", "length"))

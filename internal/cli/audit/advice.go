@@ -13,7 +13,7 @@ import (
 // A Suggestion is a line that the advice adds to the config.
 type Suggestion struct {
 	Setting   string `json:"setting"`
-	KeysSaved int    `json:"keys_saved"` // beside the lines before it; 0 for one that avoids a hazard
+	KeysSaved int    `json:"keys_saved"` // in addition to the lines before it; 0 for one that avoids a hazard
 }
 
 // A step is some lines that the advice adds, and the view with them, audited in full.

@@ -36,7 +36,7 @@ type Directive struct {
 	Handlers    []*routes.Handler  // itself, and any alike that it stands for
 }
 
-// NoDirective is the index for a request that meets no handler.
+// NoDirective is the index for a request that reaches no handler.
 const NoDirective = -1
 
 // A RouteFunc returns the index of the directive that gets a request, and changes

@@ -14,7 +14,7 @@ type Example struct {
 	Host      string `json:"host,omitempty"`
 	Raw       string `json:"raw"`
 	Canonical string `json:"canonical,omitempty"`
-	Other     string `json:"other,omitempty"` // a Location, a Destination, or the spelling that got 2xx
+	Other     string `json:"other,omitempty"` // a Location, a Destination, or the form that got 2xx
 
 	// Of different_answers: whether Raw, which failed, is the canonical form, and what it got.
 	Failed spelling `json:"failed,omitempty"`

@@ -128,7 +128,7 @@ func (a *Audit) isTreatedOtherwise(i int32, trial, base *view) bool {
 
 // merges counts keys of pages.
 type merges struct {
-	changed, merged, saved int // merged counts those of the changed that meet another
+	changed, merged, saved int // merged counts the changed keys that become equal to another
 	joinsDifferentAnswers  bool
 
 	changedRequests, mergedRequests int

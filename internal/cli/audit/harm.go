@@ -160,7 +160,7 @@ func (a *Audit) hazardExample(v *view, i int32, hazards effect) Example {
 	return e
 }
 
-// Noise counts the requests that meet a rejection or a hazard, but had failed anyway.
+// Noise counts the requests that are rejected or run into a hazard, but had failed anyway.
 type Noise struct {
 	Requests int            `json:"requests"`
 	Statuses Statuses       `json:"statuses"`

@@ -100,7 +100,7 @@ func (a *Audit) testedBy(i int32, needed map[claim]need) (claims []claim) {
 }
 
 // unproven returns the kinds of change of which a replay has not compared at least
-// half of the sampled pairs. Where it met a login it must have compared them all,
+// half of the sampled pairs. Where it got a login page, it must have compared them all,
 // since the pages behind that are often another application, such as an admin.
 // They are sorted by finding, with the busiest of each first.
 func (e *evidence) unproven(result *replay.Result) []changeKind {

@@ -46,7 +46,7 @@ type Report struct {
 
 	Next Next `json:"next"`
 
-	unhandled int // requests that meet no directive
+	unhandled int // requests that reach no directive
 	leftOut   int // of the handler's own log
 	mayBeOurs int // requests that got 400, in a log that does not say from whom
 	evidence  evidence

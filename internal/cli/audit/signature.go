@@ -18,7 +18,7 @@ func (a *Audit) breaksSignature(d *decide.Decider, i int32, r decide.Request, de
 }
 
 // isUndoneBySigV4 reports a presigned S3 URL that still works. Its signature is
-// of the decoded path and the sorted pairs, which the server escapes anew.
+// of the decoded path and the sorted query parameters, which the server encodes again.
 func isUndoneBySigV4(r decide.Request, decision decide.Decision) bool {
 	if !slices.Contains(signatureNames(r.Target), "X-Amz-Signature") {
 		return false

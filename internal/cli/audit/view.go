@@ -170,7 +170,7 @@ func (a *Audit) objectionTo(trial, base *view) objection {
 	return ""
 }
 
-// avoidsHazard reports whether some request meets a hazard under base, and not under trial.
+// avoidsHazard reports whether some request runs into a hazard under base, and not under trial.
 func (a *Audit) avoidsHazard(trial, base *view) bool {
 	for i := range int32(len(a.entries)) {
 		if a.harmIn(i, base.effects[i]&^trial.effects[i]) != 0 {

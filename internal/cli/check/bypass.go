@@ -73,7 +73,7 @@ func (s *site) searchesFor(r *rule, turn int) (all []*search) {
 	return all
 }
 
-// findPage routes the plain URL without the rules. It reports whether that would have met this one.
+// findPage routes the plain URL without the rules. It reports whether this rule would have matched it.
 func (q *search) findPage() (isMet bool) {
 	met := q.send(q.plain.path)
 	q.until = nil

@@ -42,7 +42,7 @@ func (s *site) mayBeSet(at routes.Position, isReadLate bool) bool {
 	})
 }
 
-// requestWithoutDirective returns a request that gets to a step and meets no directive, if it finds one.
+// requestWithoutDirective returns a request that gets to a step and reaches no directive, if it finds one.
 func (s *site) requestWithoutDirective(step *routes.Step) Problem {
 	w := walk{site: s, visitor: s.visitorOf(step.Position), until: step, skipsRules: true}
 	_, examples := s.nearestExamples(step.Position)

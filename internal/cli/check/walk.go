@@ -97,7 +97,7 @@ type outcome struct {
 	page      page
 	passed    []*routes.Step // authentication
 	atRule    string         // the path that the rule's matcher saw, if it was asked
-	isUnsure  bool           // the request has met an unknown matcher
+	isUnsure  bool           // the request has passed an unknown matcher
 
 	directive              *directive // that decided, or else a dry run
 	atDirective, canonical string
