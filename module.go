@@ -106,7 +106,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	h.metrics = newMetrics(h.Name, h.DryRun)
 	if h.position, err = layout.Locate(ctx, h.decider); err == nil && h.position.LacksGate {
 		h.logger.Warn("a canonicalize directive in a named route is not first in a site without a host name, so it " +
-			"can neither reroute a request nor follow a redirect; move it to the top of the site")
+			"can neither reroute a request nor follow a redirect, and a client may be redirected in a loop; " +
+			"move it to the top of the site")
 	}
 	return err
 }
