@@ -30,7 +30,7 @@ var applications = []struct {
 	{"WebDAV", webDAVApplication},
 }
 
-// An application is running, with content that is named after awkwardNames.
+// An application is running, with content that is named after AwkwardNames.
 type application struct {
 	version string // text that holds the version
 	routes  string // the site's directives, without the handler

@@ -12,7 +12,7 @@ const (
 	appPassword = "c0rrect horse+50%/&="
 )
 
-// A djangoAdmin is Django's admin at prefix+"/admin/". The notes at prefix+"/admin/notes/note/" are awkwardNames.
+// A djangoAdmin is Django's admin at prefix+"/admin/". The notes at prefix+"/admin/notes/note/" are AwkwardNames.
 // The upstream expects a proxy to strip the prefix.
 type djangoAdmin struct{ origin, prefix string }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // A dokuWiki is a real DokuWiki for http://example.com, which anyone may read. Its start page links a page for
-// each of awkwardNames, and the file /_media/файл.pdf. The page /c says "in c++", and /привет "in привет".
+// each of AwkwardNames, and the file /_media/файл.pdf. The page /c says "in c++", and /привет "in привет".
 type dokuWiki struct {
 	fastCGI string // the address of php-fpm
 	root    string // the folder that holds doku.php

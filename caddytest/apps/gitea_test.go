@@ -24,7 +24,7 @@ const (
 )
 
 // A gitea is a real Gitea for http://example.com. Its public repository has giteaBranch, and a file for each
-// of awkwardNames, such as "c++.txt", which says "in c++". The upstream expects a proxy to strip the prefix.
+// of AwkwardNames, such as "c++.txt", which says "in c++". The upstream expects a proxy to strip the prefix.
 type gitea struct{ origin, prefix string }
 
 var sharedGitea *gitea

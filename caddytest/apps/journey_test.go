@@ -101,7 +101,7 @@ func uploadRequest(target string, fields url.Values, fileField, fileName string)
 	return Request{Method: http.MethodPost, Target: target, Header: header, Body: body.String()}
 }
 
-// linksFor returns a link for each of awkwardNames.
+// linksFor returns a link for each of AwkwardNames.
 func linksFor(before string, escape func(string) string, after string) (links []string) {
 	for _, name := range AwkwardNames {
 		links = append(links, before+escape(name)+after)
@@ -120,7 +120,7 @@ func encodeURIPath(path string) string {
 	return strings.ReplaceAll(encodeURIComponent(path), "%2F", "/")
 }
 
-// writeAwkwardFiles writes a file for each of awkwardNames, such as "c++.txt", which says "in c++".
+// writeAwkwardFiles writes a file for each of AwkwardNames, such as "c++.txt", which says "in c++".
 func writeAwkwardFiles(t testing.TB, dir string) {
 	t.Helper()
 	for _, name := range AwkwardNames {

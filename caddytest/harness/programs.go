@@ -61,7 +61,7 @@ func RunProgram(t testing.TB, env []string, stdin, name string, args ...string) 
 	return RunToEnd(t, cmd)
 }
 
-// RunToEnd is runProgram for a prepared command.
+// RunToEnd is RunProgram for a prepared command.
 func RunToEnd(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stdout, stderr strings.Builder
@@ -104,7 +104,7 @@ func StartServer(t testing.TB, address, path string, args ...string) {
 	StartServerCommand(t, address, exec.Command(path, args...))
 }
 
-// StartServerCommand is startServer for a prepared command.
+// StartServerCommand is StartServer for a prepared command.
 func StartServerCommand(t testing.TB, address string, cmd *exec.Cmd) {
 	t.Helper()
 	var output bytes.Buffer
@@ -211,7 +211,7 @@ func StartNginx(t *testing.T, location string) (address, accessLog string) {
 	return StartNginxServer(t, "location / { "+location+" }")
 }
 
-// StartNginxServer is startNginx for all the directives of a server block.
+// StartNginxServer is StartNginx for all the directives of a server block.
 func StartNginxServer(t testing.TB, directives string) (address, accessLog string) {
 	t.Helper()
 	path, address, dir := Program(t, "nginx"), FreeAddress(t), ServerDir(t)

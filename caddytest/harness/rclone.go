@@ -31,7 +31,7 @@ func StartRcloneWebDAV(t testing.TB, dir string, flags ...string) string {
 }
 
 // StartRcloneS3 returns the address of an S3 server whose buckets are the folders in dir.
-// It takes only requests from signS3 and presignS3.
+// It takes only requests from SignS3 and PresignS3.
 func StartRcloneS3(t testing.TB, dir string, flags ...string) string {
 	t.Helper()
 	return startRclone(t, "s3", dir, append([]string{"--auth-key", S3AccessKey + "," + S3SecretKey}, flags...)...)
@@ -64,7 +64,7 @@ func SignS3(method, path string, query url.Values, body string) Request {
 	return Request{Method: method, Target: target, Host: s3Host, Header: header, Body: body}
 }
 
-// PresignS3 returns a target that carries its own signature, for an hour. Its arguments are those of signS3.
+// PresignS3 returns a target that carries its own signature, for an hour. Its arguments are those of SignS3.
 func PresignS3(method, path string, query url.Values) string {
 	s := newS3Signer()
 	all := url.Values{
