@@ -41,23 +41,24 @@ func (a *Audit) reportNext(current *view) Next {
 	sites := slices.Clone(a.used)
 	current, undo := a.splitBySection(current, withPreset, withTracking)
 	defer undo()
+	copies := a.used[len(sites):] // the directives that sections have got
 	var advised *view
 	advised, next.Settings, next.OtherFixes = a.advise(current)
-	for _, directive := range a.used[len(sites):] {
+	for _, directive := range copies {
 		advised = a.withSitesTracking(advised, directive, sites)
 	}
 	next.WithAdvice, next.WorkingWithAdvice = advised.keyCount(), a.pageCount(advised)
 	next.LeavesHazard = len(a.harmedBy(advised, everyHazard)) > 0
 	for _, site := range sites {
 		var text string
-		for _, directive := range a.used[len(sites):] {
+		for _, directive := range copies {
 			isAlike := advised.deciders[directive].Settings.Directive() == advised.deciders[site].Settings.Directive()
 			if a.directives[directive].Number == a.directives[site].Number && !isAlike {
 				text = a.directiveFor(directive, advised.deciders[directive].Settings, nil)
 			}
 		}
 		if text != "" || advised.deciders[site] != current.deciders[site] || len(sites) == 1 {
-			comments := append(a.placeNotes(site, len(a.directives)-len(a.used)+len(sites)), a.applicationNotes(current, site)...)
+			comments := append(a.placeNotes(site, len(a.directives)-len(copies)), a.applicationNotes(current, site)...)
 			next.Caddyfile += text + a.directiveFor(site, advised.deciders[site].Settings, comments)
 		}
 	}

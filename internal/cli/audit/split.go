@@ -37,7 +37,8 @@ func (a *Audit) splitBySection(current, withCache, withTracking *view) (v *view,
 			a.directives, a.used = append(slices.Clip(a.directives), copied), append(slices.Clip(a.used), len(a.directives))
 			v.deciders = append(slices.Clip(v.deciders), copied.Decider)
 			for i := range int32(len(a.entries)) {
-				if key := a.headAt(i).headKey; key.directive == directive && slices.Contains(prefixes, a.sections.keys[a.sections.of[i]].prefix) {
+				key, section := a.headAt(i).headKey, a.sections.keys[a.sections.of[i]]
+				if key.directive == directive && slices.Contains(prefixes, section.prefix) {
 					key.directive, oldHeads[i] = len(a.directives)-1, a.entries[i].head
 					a.entries[i].head = a.headOf(key)
 				}
